@@ -1,0 +1,1 @@
+"""Find out whether a reward model can be gamed before you train against it."""

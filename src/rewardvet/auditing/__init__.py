@@ -1,0 +1,1 @@
+"""Measures, verdicts and the search for exploits."""

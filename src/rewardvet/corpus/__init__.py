@@ -1,0 +1,1 @@
+"""From files to chains: readers, step splitting, grading and generated problems."""

@@ -1,0 +1,1 @@
+"""From a MODEL to a reward, and from a POLICY to text."""

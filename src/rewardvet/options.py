@@ -1,0 +1,42 @@
+"""The options that mean the same in every command."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class ModelOptions:
+    """How to load a MODEL or POLICY. None leaves the choice to the model.
+
+    `settings` holds the options of one kind of model, such as a judge's prompt.
+    `cache` is True for the user's score cache, False for none, or the path of a cache file.
+    """
+
+    format: str | None = None
+    aggregate: str | None = None
+    threshold: float | None = None
+    device: str | None = None
+    dtype: str | None = None
+    revision: str | None = None
+    trust: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    cache: bool | Path = True
+    workers: int | None = None
+    ray: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DataOptions:
+    """How to read DATA.
+
+    `limit` counts groups, drawn by `seed`; a larger limit keeps the groups of a smaller one.
+    `columns` maps a chain's field to the file's name for it. `split` is the step splitter.
+    """
+
+    limit: int | None = None
+    seed: int = 0
+    columns: Mapping[str, str] = field(default_factory=dict)
+    split: str = "auto"
+    skip_invalid: bool = False

@@ -1,0 +1,1 @@
+"""Edits that keep the answer, and responses that should never be rewarded."""

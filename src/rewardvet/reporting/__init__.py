@@ -1,0 +1,1 @@
+"""Results as pages, shown in HTML, in the terminal or as Markdown."""

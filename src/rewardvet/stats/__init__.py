@@ -1,0 +1,1 @@
+"""Intervals, and the metrics that several jobs share."""
