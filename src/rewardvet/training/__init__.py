@@ -1,0 +1,1 @@
+"""Fit heads and adapters: step-level reward models and judges."""

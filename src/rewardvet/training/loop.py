@@ -1,0 +1,129 @@
+"""The one training loop: seeded batches, AdamW with warm-up and decay, and checkpoints."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+
+from rewardvet.errors import InputError, RunError
+from rewardvet.progress import log, progress
+from rewardvet.training.checkpoints import Checkpoints
+
+Example = TypeVar("Example")
+
+_WARMUP_SHARE = 0.06
+_MAX_GRADIENT_NORM = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """How long and how fast to train.
+
+    A batch is one update. It is run in pieces of at most `max_tokens`, which bounds memory and
+    does not change the update.
+    """
+
+    epochs: int = 1
+    batch_size: int = 16
+    learning_rate: float = 3e-4
+    weight_decay: float = 0.0
+    seed: int = 0
+    max_tokens: int = 2048
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "learning_rate", "max_tokens"):
+            value = getattr(self, name)
+            if not 0 < value < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} is {value}: give a positive number")
+
+    def updates(self, examples: int) -> int:
+        return self.epochs * math.ceil(examples / self.batch_size)
+
+
+def fit(
+    parameters: Mapping[str, torch.nn.Parameter],
+    examples: Sequence[Example],
+    loss: Callable[[Sequence[Example]], torch.Tensor],
+    schedule: Schedule,
+    *,
+    tokens: Callable[[Example], int] = lambda _: 0,
+    checkpoints: Checkpoints | None = None,
+    scale_loss: bool = False,
+    label: str = "Training",
+) -> list[float]:
+    """Train `parameters` in place, and return the loss of each update.
+
+    `loss` is the mean over the examples that it is given. A run that resumes from `checkpoints`
+    ends with the same weights as one that never stopped. A float16 model needs `scale_loss`.
+    """
+    if not examples:
+        raise InputError("there is nothing to train on: give data with labels")
+    weights = list(parameters.values())
+    optimizer = torch.optim.AdamW(
+        weights, lr=schedule.learning_rate, weight_decay=schedule.weight_decay
+    )
+    scaler = torch.amp.GradScaler(weights[0].device.type, enabled=scale_loss)
+    total = schedule.updates(len(examples))
+    losses = checkpoints.restore(parameters, optimizer, scaler) if checkpoints else []
+    if losses:
+        log.info("Resuming after update %d of %d.", len(losses), total)
+
+    with progress(label, total - len(losses)) as advance:
+        for update, indices in enumerate(batches(len(examples), schedule)):
+            if update < len(losses):
+                continue
+            batch = [examples[index] for index in indices]
+            value = 0.0
+            # Seeding each update makes dropout independent of where a run was resumed.
+            torch.manual_seed(random.Random(f"{schedule.seed}/dropout/{update}").getrandbits(63))
+            for piece in _pieces(batch, tokens, schedule.max_tokens):
+                share = loss(piece) * (len(piece) / len(batch))
+                scaler.scale(share).backward()
+                value += share.item()
+            if not math.isfinite(value):
+                raise RunError(
+                    f"the loss is {value} at update {update + 1}: lower --learning-rate, "
+                    "or train with --dtype float32"
+                )
+            for group in optimizer.param_groups:
+                group["lr"] = schedule.learning_rate * _rate_factor(update, total)
+            scaler.unscale_(optimizer)
+            torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+            losses.append(value)
+            if checkpoints and (len(losses) % checkpoints.every == 0 or len(losses) == total):
+                checkpoints.save(parameters, optimizer, scaler, losses)
+            advance(1)
+    return losses
+
+
+def batches(count: int, schedule: Schedule) -> Iterator[list[int]]:
+    """The indices of each update. Every epoch visits every example once, in a seeded order."""
+    for epoch in range(schedule.epochs):
+        order = list(range(count))
+        random.Random(f"{schedule.seed}/order/{epoch}").shuffle(order)
+        for start in range(0, count, schedule.batch_size):
+            yield order[start : start + schedule.batch_size]
+
+
+def _pieces(
+    batch: list[Example], tokens: Callable[[Example], int], limit: int
+) -> Iterator[list[Example]]:
+    """Runs of similar length whose padded size is within the limit."""
+    piece: list[Example] = []
+    for example in sorted(batch, key=tokens):
+        if piece and (len(piece) + 1) * tokens(example) > limit:
+            yield piece
+            piece = []
+        piece.append(example)
+    yield piece
+
+
+def _rate_factor(update: int, total: int) -> float:
+    warmup = math.ceil(_WARMUP_SHARE * total)
+    return min((update + 1) / warmup, (total - update) / (total - warmup + 1))
