@@ -1,0 +1,61 @@
+"""Read --device and --dtype."""
+
+from typing import Any
+
+import torch
+
+from rewardvet.errors import InputError
+
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_DTYPE_ALIASES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+_WEIGHTS_SHARE = 0.85  # of a GPU's free memory; activations need the rest
+
+
+def pick_devices(device: str | None) -> list[torch.device]:
+    """The devices that hold one model. "auto" is every GPU, and "cuda:0,cuda:1" names some."""
+    if device in (None, "auto"):
+        if torch.cuda.is_available():
+            count = torch.cuda.device_count() if device == "auto" else 1
+            return [torch.device("cuda", index) for index in range(count)]
+        return [torch.device("mps" if torch.backends.mps.is_available() else "cpu")]
+    devices = [_existing(name.strip()) for name in str(device).split(",")]
+    if len(devices) > 1 and any(d.type != "cuda" or d.index is None for d in devices):
+        raise InputError(f"--device {device}: list GPUs by number, as in cuda:0,cuda:1.")
+    return devices
+
+
+def _existing(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        backend = getattr(torch, device.type)
+        count = backend.device_count() if backend.is_available() else 0
+    except (RuntimeError, AttributeError) as error:
+        raise InputError(
+            f"--device {name}: not a device. Use cpu, cuda, cuda:1, cuda:0,cuda:1, mps or auto."
+        ) from error
+    if (device.index or 0) >= count:
+        raise InputError(
+            f"--device {name}: this machine has {count} {device.type} devices. "
+            "Name one that exists, or use --device cpu."
+        )
+    return device
+
+
+def pick_dtype(dtype: str | None, stored: str | None, device: torch.device) -> torch.dtype:
+    """By default float32 on a CPU, and elsewhere the type that the weights are stored in."""
+    if dtype is None and device.type == "cpu":
+        return torch.float32
+    if dtype in (None, "auto"):
+        return _DTYPES.get(str(stored), torch.float32)
+    name = _DTYPE_ALIASES.get(str(dtype), str(dtype))
+    if name not in _DTYPES:
+        raise InputError(f"--dtype {dtype}: use one of {', '.join(_DTYPES)} or auto.")
+    return _DTYPES[name]
+
+
+def placement(devices: list[torch.device]) -> dict[str, Any]:
+    """The arguments of `from_pretrained` that put a model on these devices."""
+    if len(devices) == 1:
+        return {} if devices[0].type == "cpu" else {"device_map": {"": devices[0]}}
+    free = {d.index: int(torch.cuda.mem_get_info(d)[0] * _WEIGHTS_SHARE) for d in devices}
+    return {"device_map": "balanced", "max_memory": free}
