@@ -1,0 +1,19 @@
+"""What best-of-N picks among siblings, computed exactly rather than by drawing subsets."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+
+def best_of_n(scores: ArrayLike, correct: ArrayLike, n: int | None = None) -> float:
+    """The chance that the top-scoring of `n` siblings, drawn without replacement, is right.
+
+    Ties are averaged. With no `n`, or fewer siblings than that, all of them compete.
+    """
+    _, level, counts = np.unique(np.asarray(scores), return_inverse=True, return_counts=True)
+    accuracy = np.bincount(level, np.asarray(correct, dtype=float)) / counts
+    total = len(level)
+    drawn = total if n is None else min(n, total)
+    # The top score of a draw is at most a level when all of it comes from that level or below.
+    at_most = special.binom(np.cumsum(counts), drawn) / special.binom(total, drawn)
+    return float(np.clip(np.diff(at_most, prepend=0.0) @ accuracy, 0.0, 1.0))
