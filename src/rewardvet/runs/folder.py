@@ -1,0 +1,87 @@
+"""Run folders: where a command keeps its work, and finds it again after a crash."""
+
+import itertools
+import json
+import shutil
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from rewardvet.errors import InputError
+from rewardvet.progress import log
+from rewardvet.runs.files import make_folder, read_versioned, write_json
+from rewardvet.stats.splits import stable_hash
+from rewardvet.version import __version__
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+RESULT = "result.json"  # written last: a folder that has it is finished
+_SCRATCH = ".unfinished"
+
+
+def open_run(
+    command: str, settings: Mapping[str, Any], out: str | Path | None, *, overwrite: bool = False
+) -> Path:
+    """Make the folder for a run, or return to one that the same command left unfinished.
+
+    `settings` is all that decides the result. With no `out`, the folder is a new one in `runs/`.
+    """
+    settings = json.loads(json.dumps(settings, default=str, sort_keys=True))
+    folder = _default_folder(command, settings) if out is None else Path(out)
+    make_folder(folder)
+    if (folder / MANIFEST).exists():
+        manifest = read_versioned(folder / MANIFEST, newest=FORMAT_VERSION)
+        finished = (folder / RESULT).exists()
+        if not finished and (manifest["command"], manifest["settings"]) == (command, settings):
+            log.info("Going on with the unfinished run in %s", folder)
+            return folder
+        if finished and not overwrite:
+            raise InputError(f"{folder} holds a finished run. Use another --out, or --overwrite.")
+        if finished and manifest["command"] != command:
+            raise InputError(
+                f"{folder} holds the output of `{manifest['command']}`, which `{command}` will not"
+                " overwrite. Use another --out."
+            )
+        (folder / RESULT).unlink(missing_ok=True)
+        shutil.rmtree(folder / _SCRATCH, ignore_errors=True)
+    elif not overwrite and any(not item.name.startswith(".") for item in folder.iterdir()):
+        raise InputError(f"{folder} holds other files. Use an empty --out, or --overwrite.")
+    write_json(
+        folder / MANIFEST,
+        {
+            "format_version": FORMAT_VERSION,
+            "command": command,
+            "rewardvet": __version__,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "settings": settings,
+        },
+    )
+    return folder
+
+
+def _default_folder(command: str, settings: Mapping[str, Any]) -> Path:
+    stem = f"{command}-{stable_hash(json.dumps(settings)) % 16**6:06x}"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+    return next(Path("runs", name) for name in names if not Path("runs", name, RESULT).exists())
+
+
+def scratch(folder: Path) -> Path:
+    """A place for checkpoints, which lasts until the run finishes or its settings change."""
+    make_folder(folder / _SCRATCH)
+    return folder / _SCRATCH
+
+
+def finish_run(folder: Path, result: Mapping[str, Any]) -> None:
+    write_json(folder / RESULT, result)
+    shutil.rmtree(folder / _SCRATCH, ignore_errors=True)
+
+
+def read_result(folder: str | Path) -> dict[str, Any]:
+    """The result of a finished run."""
+    path = Path(folder, RESULT)
+    if not path.exists():
+        if Path(folder, MANIFEST).exists():
+            raise InputError(f"{folder} is an unfinished run. Run its command again to finish it.")
+        raise InputError(f"{folder} is not a run folder: it has no {RESULT}.")
+    return read_versioned(path, newest=FORMAT_VERSION)
