@@ -1,0 +1,103 @@
+"""A second view of a backbone: the same weights, with attention over a trie.
+
+Only the modules on the way to each attention layer are copied, and shallowly. The user's model is
+never changed, so another thread may go on generating or training with it.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+
+from rewardvet.models.engine.attention import PathAttention
+
+_IMPLEMENTATION = "rewardvet_trie"
+
+# Parts of a decoder layer that treat each position alone, and feed no key or value.
+_AFTER_KEYS = ("q_proj", "o_proj", "mlp")
+
+
+def trie_view(backbone: Any, attention: PathAttention) -> torch.nn.Module:
+    """Its final hidden states are right only at the reads of the current pack."""
+    config = copy.copy(backbone.config)
+    # transformers builds no mask for an implementation that has registered none.
+    config._attn_implementation = _IMPLEMENTATION
+    last = config.num_hidden_layers - 1
+
+    def view_of(module: Any) -> Any:
+        if module is None or not any(hasattr(part, "is_causal") for part in module.modules()):
+            return module
+        view = _shallow_copy(module)
+        view._modules = {name: view_of(child) for name, child in module._modules.items()}
+        if hasattr(module, "config"):
+            view.config = config
+        if hasattr(module, "is_causal"):
+            view.path_attention = attention
+        if any(getattr(part, "layer_idx", None) == last for part in (module, *module.children())):
+            for name in view._modules.keys() & _AFTER_KEYS:
+                view._modules[name] = _AtReads(view._modules[name], attention)
+        return view
+
+    return view_of(backbone)
+
+
+def _shallow_copy(module: Any) -> Any:
+    view = copy.copy(module)
+    # A `forward` that was set on the instance is bound to the original.
+    vars(view).pop("forward", None)
+    if hasattr(module, "_hf_hook"):
+        view.forward = _with_device_hook(module, view)
+    return view
+
+
+def _with_device_hook(module: Any, view: Any) -> Callable[..., Any]:
+    """accelerate's hook moves the inputs, and offloaded weights, of a model spread over devices."""
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = module._hf_hook.pre_forward(module, *args, **kwargs)
+        return module._hf_hook.post_forward(module, type(module).forward(view, *args, **kwargs))
+
+    return forward
+
+
+class _AtReads(torch.nn.Module):
+    """Computes a part of the last layer at the positions that are read, and zeros elsewhere."""
+
+    def __init__(self, inner: torch.nn.Module, attention: PathAttention) -> None:
+        super().__init__()
+        self.inner = inner
+        self.attention = attention
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        # Mixture-of-experts layers cannot take an empty input.
+        reads = self.attention.reads if len(self.attention.reads) else torch.tensor([0])
+        some = self.inner(states[:, reads])
+        output = some.new_zeros(*states.shape[:2], some.shape[-1])
+        output[:, reads] = some
+        return output
+
+
+def _trie_attention(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    attention: PathAttention = module.path_attention
+    output = attention.attend(
+        query[0],
+        key[0],
+        value[0],
+        last_layer=attention.layers_seen == module.config.num_hidden_layers - 1,
+        scale=options.get("scaling"),
+        window=options.get("sliding_window"),
+        softcap=options.get("softcap"),
+    )
+    return output[None], None
+
+
+AttentionInterface.register(_IMPLEMENTATION, _trie_attention)
