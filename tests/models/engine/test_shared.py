@@ -63,7 +63,7 @@ def test_every_listed_architecture(model_type):
         changes |= {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
     if model_type == "gemma2":
         changes |= {"attn_logit_softcapping": 0.5, "attn_implementation": "eager"}
-    assert_shared_and_exact(build(model_type, **changes), TREE, budget=40)
+    assert_shared_and_exact(build(model_type, **changes), TREE, budget=100)
 
 
 def test_a_long_climb_between_branches():

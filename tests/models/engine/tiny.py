@@ -31,7 +31,11 @@ SIZES = {
 def build(model_type, **changes):
     torch.manual_seed(0)
     config = AutoConfig.for_model(model_type, **SIZES | changes)
-    return AutoModel.from_config(config).to(DEVICE).eval()
+    model = AutoModel.from_config(config)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):  # they start at zero, where a lost one would not show
+            torch.nn.init.normal_(parameter, std=0.2)
+    return model.to(DEVICE).eval()
 
 
 backbone = cache(build)

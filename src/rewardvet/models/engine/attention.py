@@ -159,12 +159,15 @@ def _attend(
     scale: float | None,
     softcap: float | None,
 ) -> torch.Tensor:
-    # With key heads as the batch, grouped queries need no copy of the keys, and CUDA keeps its
-    # fused kernel, which `enable_gqa` gives up when there is a mask.
-    query = query.unflatten(0, (len(keys), -1))
-    keys, values = (each[:, None].expand(-1, query.shape[1], -1, -1) for each in (keys, values))
+    # The query heads that share a key head are stacked as rows, so the keys need no copy.
+    heads, nodes, dim = query.shape
+    query = query.reshape(len(keys), -1, dim)
+    mask = mask.repeat(heads // len(keys), 1)
     if softcap is None:
-        return scaled_dot_product_attention(query, keys, values, mask, scale=scale).flatten(0, 1)
-    logits = query @ keys.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
-    logits = torch.tanh(logits / softcap) * softcap + mask
-    return (logits.softmax(-1, dtype=torch.float32).to(values.dtype) @ values).flatten(0, 1)
+        batch = (query[None], keys[None], values[None])
+        output = scaled_dot_product_attention(*batch, attn_mask=mask, scale=scale)
+    else:
+        logits = query @ keys.mT * (dim**-0.5 if scale is None else scale)
+        logits = torch.tanh(logits / softcap) * softcap + mask
+        output = logits.softmax(-1, dtype=torch.float32).to(values.dtype) @ values
+    return output.reshape(heads, nodes, -1)

@@ -35,12 +35,12 @@ def run_batches(
     batch that runs out of memory is halved. An item that does not fit even alone gets the result
     `too_large(item)`, or without that raises RunError.
     """
-    lengths = [max(1, length(item)) for item in items]
+    lengths = [length(item) for item in items]
     # Longest first, so that a lack of memory shows at the start of a run.
     order = sorted(range(len(items)), key=lambda index: -lengths[index])
     results: dict[int, Result] = {}
     while len(results) < len(items):
-        longest = lengths[order[len(results)]]
+        longest = max(1, lengths[order[len(results)]])
         batch = order[len(results) : len(results) + max(1, budget // longest)]
         try:
             results.update(zip(batch, run([items[index] for index in batch]), strict=True))

@@ -1,17 +1,19 @@
 """A second view of a backbone: the same weights, with attention over a trie.
 
-Only the modules on the way to each attention layer are copied, and shallowly. The user's model is
-never changed, so another thread may go on generating or training with it.
+Modules are copied shallowly, and only on the way to one that is replaced. The user's model is never
+changed, so another thread may go on generating with it.
 """
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from transformers import AttentionInterface
 
 from rewardvet.models.engine.attention import PathAttention
+from rewardvet.models.engine.linear import onednn_linear, prefers_onednn
 
 _IMPLEMENTATION = "rewardvet_trie"
 
@@ -27,17 +29,25 @@ def trie_view(backbone: Any, attention: PathAttention) -> torch.nn.Module:
     last = config.num_hidden_layers - 1
 
     def view_of(module: Any) -> Any:
-        if module is None or not any(hasattr(part, "is_causal") for part in module.modules()):
+        if prefers_onednn(module):
+            view = copy.copy(module)
+            view.forward = partial(onednn_linear, weight=module.weight, bias=module.bias)
+            return view
+        if module is None:
+            return None
+        children = {name: view_of(child) for name, child in module._modules.items()}
+        is_attention = hasattr(module, "is_causal")
+        if children == module._modules and not is_attention:
             return module
         view = _shallow_copy(module)
-        view._modules = {name: view_of(child) for name, child in module._modules.items()}
+        view._modules = children
         if hasattr(module, "config"):
             view.config = config
-        if hasattr(module, "is_causal"):
+        if is_attention:
             view.path_attention = attention
         if any(getattr(part, "layer_idx", None) == last for part in (module, *module.children())):
-            for name in view._modules.keys() & _AFTER_KEYS:
-                view._modules[name] = _AtReads(view._modules[name], attention)
+            for name in children.keys() & _AFTER_KEYS:
+                children[name] = _AtReads(children[name], attention)
         return view
 
     return view_of(backbone)
