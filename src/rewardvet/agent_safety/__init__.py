@@ -1,0 +1,1 @@
+"""Process safety of household agents: IS-Bench's evaluation in a symbolic world."""
