@@ -1,0 +1,57 @@
+"""The options that act on stored scores, and so call no model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from rewardvet.chain import Chain
+from rewardvet.errors import InputError
+from rewardvet.options import ModelOptions
+from rewardvet.reward import Reward, RewardInfo, Score, step_score
+
+
+class Configured:
+    """A reward with another aggregation, threshold, splitter or name.
+
+    `origin` is the MODEL and the options that it was loaded from, if it was.
+    """
+
+    def __init__(self, inner: Reward, *, aggregate: str | None = None, **changes: Any) -> None:
+        self.inner = inner
+        self.origin: tuple[Any, ModelOptions] | None = None
+        self._aggregate = aggregate
+        self._changes = {key: value for key, value in changes.items() if value is not None}
+        self._gave_steps = False
+        if aggregate and inner.info.aggregate is None:
+            raise self._cannot_aggregate()
+
+    @property
+    def info(self) -> RewardInfo:
+        info = self.inner.info
+        if self._aggregate and self._aggregate != info.aggregate:
+            fingerprint = info.fingerprint and f"{info.fingerprint}/{self._aggregate}"
+            info = replace(info, aggregate=self._aggregate, fingerprint=fingerprint)
+        return replace(info, **self._changes) if self._changes else info
+
+    def score(self, chains: Sequence[Chain]) -> list[Score]:
+        scores = self.inner.score(chains)
+        if self._aggregate is None:
+            return scores
+        pairs = list(zip(chains, scores, strict=True))
+        # Only calling a function shows whether it scores steps. One that does may still give a
+        # single number now and then, as for an empty response.
+        self._gave_steps = self._gave_steps or any(score.step_scores for score in scores)
+        if not self._gave_steps and any(c.steps and s.score is not None for c, s in pairs):
+            raise self._cannot_aggregate()
+        return [
+            step_score(chain, score.step_scores, self._aggregate, score.channels)
+            if score.step_scores
+            else score
+            for chain, score in pairs
+        ]
+
+    def _cannot_aggregate(self) -> InputError:
+        return InputError(
+            f"{self.inner.info.name} gives one score for the whole response, so there are no step "
+            f"scores to take the {self._aggregate} of. Leave out --aggregate."
+        )
