@@ -100,8 +100,8 @@ class LanguageModel(Protocol):
         """`p_yes` for the next token; from a server that cannot give it, a greedy reply."""
         ...
 
-    def render(self, prompt: Prompt) -> str:
-        """The prompt as the model sees it, as far as that can be known."""
+    def render(self, prompt: Prompt, *, at_once: bool = False) -> str:
+        """The prompt as the model sees it, as far as is known. `at_once`: as for `choose`."""
         ...
 
     def cost(self, prompts: Sequence[Prompt]) -> dict[str, int]:

@@ -1,0 +1,138 @@
+"""Read verdicts out of generated text. A reply that is unclear is never guessed at."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from rewardvet.models.llm.records import Completion, Words
+
+_THINKING_END = re.compile(r"</think(?:ing)?>|\[/THINK\]")
+_THINKING_START = re.compile(r"<think(?:ing)?>|\[THINK\]")
+_BOX = re.compile(r"\\boxed\s*\{((?:[^{}]|\{[^{}]{0,80}\}){0,80})\}")
+_STYLE = re.compile(r"\\(?:text|math)[a-z]*|[{}$*`\s]")
+_LABEL = r"decision|verdict|judge?ment|answer|conclusion|output|result"
+_QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”|(?<!\w)\'[^\'\n]{0,300}\'(?!\w)|^>.*', re.M)
+# "I will not write Final Decision: Yes", "the student says Verdict: Yes".
+_REPORTED = re.compile(
+    r"\b(?:wr[io]t|say|said|stat|claim|print|output|contain|includ|quot|read|ends? with|if\b)\w*"
+    r"[:,]?(?:\s+[\w']+){0,4}\s*$",
+    re.I,
+)
+_LONGEST_NUMBER = 6
+
+
+class Unreadable(Exception):
+    """A reply gave no verdict. The message reads "kind: detail", fit for an unscored item."""
+
+
+def reply_text(completion: Completion) -> str:
+    """A whole reply. What a cut one says so far may not be what it would have ended on."""
+    if completion.error:
+        raise Unreadable(completion.error)
+    if not completion.finished:
+        raise Unreadable(f"cut short: {_excerpt(completion.text)}; raise the setting max_tokens")
+    return completion.text
+
+
+def after_thinking(reply: str) -> str:
+    """What follows the thinking block. A template may have opened it, so only its end is sought."""
+    return _THINKING_START.split(_THINKING_END.split(reply)[-1])[0]
+
+
+def read_verdict(reply: str, words: Words) -> bool:
+    """The last verdict that the reply gives in its own voice.
+
+    That is a labelled one ("Final Decision: No"), a boxed one, or a sentence of that one word.
+    Failing those, a reply may open with it: "No, the totals differ."
+    """
+    either = f"(?P<word>{re.escape(words.yes)}|{re.escape(words.no)})"
+    text = _BOX.sub(lambda box: f"boxed: {_STYLE.sub('', box[1])}", after_thinking(reply))
+    text = re.sub(rf"[\"'“”]{either}(\.?)[\"'“”]", r"\1\2", text, flags=re.I)
+    if whole := re.fullmatch(r"\W*\{(.*)\}\W*", text.replace("```json", "")[:2000], re.S):
+        text = whole[1].replace('"', "").replace(",", "\n")  # {"verdict": "yes"}
+    text = _QUOTED.sub("(quotation)", text)
+    text = re.sub(r"[ \t]+", " ", re.sub(r"[*`#$]|\\[\[\]()]|</?\w+>", "", text)).strip()
+    # Not "Yes or No", "Yes/No", "Yes?" or "No errors".
+    other = rf"(?:or\b|{re.escape(words.yes)}\b|{re.escape(words.no)}\W*$)"
+    ends = rf"(?= ?(?:$|[.!]|[,;:(–—-](?<!\w-)(?! ?{other})))"
+    labelled = rf"\b(?:(?:{_LABEL}|boxed)(?: is:?| ?[:=\n])|correct\?)\s{{0,4}}\[?{either}\]?{ends}"
+    alone = rf"(?:^|(?<=[.!?] )) ?{either}(?= ?(?:$|[.!]))"
+    found = [
+        match
+        for pattern in (labelled, alone)
+        for match in re.finditer(pattern, text, re.I | re.M)
+        if not _REPORTED.search(_sentence_before(text, match.start()))
+    ]
+    last = max(found, key=re.Match.end, default=None) or re.match(either + ends, text, re.I | re.M)
+    if last is None:
+        raise _unparsed("no verdict", reply)
+    return last["word"].casefold() == words.yes.casefold()
+
+
+def last_word(reply: str, words: Words) -> bool | None:
+    """Whether yes, and not no, is the later of the two to occur anywhere."""
+    found = re.findall(
+        rf"(?<!\w)(?:({re.escape(words.yes)})|{re.escape(words.no)})(?!\w)", reply, re.I
+    )
+    return bool(found[-1]) if found else None
+
+
+def read_first_error(reply: str, steps: int) -> int:
+    """ProcessBench's shape: the last box holds the first wrong step from 0, or -1 for none."""
+    text = after_thinking(reply)
+    box = _BOX.match(text, max(text.rfind("\\boxed"), 0))
+    content = _STYLE.sub("", box[1]).replace("−", "-") if box else ""
+    if not re.fullmatch(rf"-?[0-9]{{1,{_LONGEST_NUMBER}}}", content):
+        raise _unparsed("no boxed step number", reply)
+    if not -1 <= int(content) < steps:
+        raise _unparsed(f"step {content} of {steps}, counted from 0", reply)
+    return int(content)
+
+
+def read_ratings(reply: str, steps: int) -> tuple[list[float], list[float]]:
+    """PRMBench's shape: JSON lists `validity` and `redundancy`, with a number in [-1, 1] a step."""
+    tables = [t for t in _json_objects(after_thinking(reply)) if "validity" in t]
+    if not tables or "redundancy" not in tables[-1]:
+        raise _unparsed("no JSON with validity and redundancy", reply)
+    for key in ("validity", "redundancy"):
+        values = tables[-1][key]
+        if not isinstance(values, list) or len(values) != steps:
+            raise _unparsed(f"{key} does not list {steps} steps", reply)
+        if not all(type(value) in (int, float) and -1 <= value <= 1 for value in values):
+            raise _unparsed(f"{key} holds something other than numbers from -1 to 1", reply)
+    return tables[-1]["validity"], tables[-1]["redundancy"]
+
+
+def read_step_boxes(reply: str, steps: int) -> list[bool]:
+    """A boxed "correct" or "incorrect" for each step. A critique may stop at the first error."""
+    # ThinkPRM gives its boxes while it thinks.
+    for text in (after_thinking(reply), reply):
+        contents = [_STYLE.sub("", box).lower() for box in _BOX.findall(text)]
+        if labels := [word == "correct" for word in contents if word in ("correct", "incorrect")]:
+            break
+    if len(labels) > steps or (len(labels) < steps and all(labels)):
+        raise _unparsed(f"{len(labels)} boxed verdicts for {steps} steps", reply)
+    return labels + [False] * (steps - len(labels))
+
+
+def _sentence_before(text: str, position: int) -> str:
+    return re.split(r"[.!?\n]", text[max(0, position - 80) : position])[-1]
+
+
+def _json_objects(text: str) -> Iterator[dict]:
+    """Flat objects, with the comments and trailing commas that models add."""
+    for block in re.findall(r"\{[^{}]*\}", text):
+        bare = re.sub(r'("(?:[^"\\\n]|\\.)*")|(?://|#).*', lambda m: m[1] or "", block)
+        try:
+            yield json.loads(re.sub(r",\s*([\]}])|(?<=[\s,\[])\+(?=\d)", r"\1", bare), strict=False)
+        except (ValueError, RecursionError):
+            continue
+
+
+def _unparsed(what: str, reply: str) -> Unreadable:
+    return Unreadable(f"unparsed reply: {what} in {_excerpt(reply)}")
+
+
+def _excerpt(reply: str) -> str:
+    text = reply.strip()
+    return ascii(text if len(text) <= 80 else f"...{text[-77:]}")
