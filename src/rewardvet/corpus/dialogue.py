@@ -1,0 +1,66 @@
+"""A problem and a response out of chat messages, or out of a prompt that a trainer rendered."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from rewardvet.corpus.cells import as_text, unpack
+from rewardvet.corpus.rows import bad_field, shown
+
+Turns = list[tuple[str, str]]
+
+_ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
+_SPECIAL_TOKEN = re.compile(r"<\|[a-z_]{1,30}\|>")
+_ROLE_LINE = re.compile(r"(system|user|assistant)\n")
+_USER_TURN = re.compile(r"(?:\A|\n|(?<=\.))user\n")
+
+
+def as_turns(value: Any, name: str) -> Turns | None:
+    """The (role, text) pairs of a list of messages, or None if the value is not one."""
+    if isinstance(value, str) and not (value.startswith("[") and "{" in value[:12]):
+        return None
+    messages = unpack(value)
+    if isinstance(messages, Mapping):
+        messages = [messages]
+    if not (isinstance(messages, list) and messages and isinstance(messages[0], Mapping)):
+        return None
+    return [_turn(message, name) for message in messages]
+
+
+def problem_of(turns: Turns) -> str:
+    """The user's words. A longer exchange is written out with its roles; system text is dropped."""
+    spoken = [(role, text) for role, text in turns if role != "system"]
+    if len(spoken) == 1:
+        return spoken[0][1]
+    return "\n\n".join(f"{role.capitalize()}: {text}" for role, text in spoken)
+
+
+def last_reply(turns: Turns) -> tuple[Turns, str | None]:
+    """The turns before the assistant's closing reply, and that reply if there is one."""
+    if turns and turns[-1][0] == "assistant":
+        return turns[:-1], turns[-1][1]
+    return turns, None
+
+
+def without_template(prompt: str) -> str:
+    """The user's text in a logged prompt such as "system\\n...\\nuser\\n...\\nassistant\\n"."""
+    text = _SPECIAL_TOKEN.sub("", prompt).strip()
+    text = text.removesuffix("</think>").rstrip().removesuffix("<think>").rstrip()
+    user = _USER_TURN.search(text)
+    if user and _ROLE_LINE.match(text) and text.endswith("assistant"):
+        return text[user.end() :].removesuffix("assistant").strip() or prompt
+    return prompt
+
+
+def _turn(message: Any, name: str) -> tuple[str, str]:
+    role = message.get("role") or message.get("from") if isinstance(message, Mapping) else None
+    if not isinstance(role, str):
+        raise bad_field(name, f"holds {shown(message)}, which is not a message with a role")
+    content = message.get("content", message.get("value"))
+    if isinstance(content, list):
+        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+        content = "".join(as_text(part, name) for part in parts)
+    text = as_text(content, name)
+    if thoughts := as_text(message.get("reasoning_content"), name):
+        text = f"<think>\n{thoughts}\n</think>\n\n{text}"
+    return _ROLES.get(role.lower(), role.lower()), text

@@ -1,0 +1,1 @@
+"""How a row of each known layout becomes chains."""

@@ -1,0 +1,141 @@
+"""DATA to graded chains."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from rewardvet.chain import Chain
+from rewardvet.corpus.dataset import Dataset
+from rewardvet.corpus.drawing import draw_groups
+from rewardvet.corpus.fields import check_fields
+from rewardvet.corpus.generator import DEFAULT_PROBLEMS, generate
+from rewardvet.corpus.grading import grade_chains
+from rewardvet.corpus.json_rows import object_row
+from rewardvet.corpus.layouts.common import Entry
+from rewardvet.corpus.layouts.detection import NoProblemField
+from rewardvet.corpus.reading import Reading
+from rewardvet.corpus.sources import data_files, hub_rows, read_rows
+from rewardvet.corpus.splitting import check_rule
+from rewardvet.errors import InputError
+from rewardvet.options import DataOptions
+
+__all__ = ["DataSource", "Dataset", "grade_dataset", "load_data"]
+
+DataSource = str | Path | Iterable[Chain | Mapping[str, Any]] | None
+
+_IN_MEMORY = "the given rows"
+
+
+def load_data(source: DataSource, options: DataOptions, *, grade: bool = True) -> Dataset:
+    """Read a file, a folder, "-", "hf:owner/name:split", "generated[:level]", or rows in memory.
+
+    Every row is checked, whatever the limit. Verdicts in the data are kept, and with `grade` the
+    other chains are graded against their references.
+    """
+    check_rule(options.split)
+    check_fields(options.columns)
+    if options.limit is not None and options.limit < 1:
+        raise InputError(f"--limit is {options.limit}. Give a number of groups from 1 up.")
+    if source is None or (isinstance(source, str) and source.partition(":")[0] == "generated"):
+        return _generated(source or "generated", options)
+
+    name = str(source) if isinstance(source, str | Path) else _IN_MEMORY
+    name = "standard input" if name == "-" else name
+    reading = Reading(options)
+    stream = _entries(source, reading)
+    if options.limit is None:
+        entries = list(stream)
+    else:
+        entries = draw_groups(stream, lambda e: e.chain.group, options.limit, options.seed)
+    if not entries:
+        reason = f"Every row is invalid, as at {reading.skipped[0]}" if reading.skipped else ""
+        raise InputError(
+            f"There are no chains in {name}. {reason or 'Give data with at least one row'}."
+        )
+    dataset = Dataset(
+        tuple(entry.chain for entry in entries),
+        name,
+        ", ".join(reading.layouts),
+        warnings=dict(reading.warnings),
+        rows=reading.rows,
+        settled=frozenset(entry.chain.id for entry in entries if entry.settled),
+        columns=reading.columns,
+        unused=tuple(reading.unused),
+        skipped=tuple(reading.skipped),
+    )
+    return grade_dataset(dataset) if grade else dataset
+
+
+def grade_dataset(dataset: Dataset) -> Dataset:
+    """Grade the chains whose verdict the data does not give."""
+    graded = iter(grade_chains(c for c in dataset.chains if c.id not in dataset.settled))
+    chains = tuple(c if c.id in dataset.settled else next(graded) for c in dataset.chains)
+    return replace(dataset, chains=chains)
+
+
+def _generated(name: str, options: DataOptions) -> Dataset:
+    if options.columns:
+        raise InputError("--column names a field of a file, and generated problems have none.")
+    difficulty = name.partition(":")[2] or "mixed"
+    chains = generate(options.limit or DEFAULT_PROBLEMS, seed=options.seed, difficulty=difficulty)
+    settled = frozenset(chain.id for chain in chains)
+    return Dataset(tuple(chains), name, "generated", True, rows=len(chains), settled=settled)
+
+
+def _entries(source: str | Path | Iterable[Any], reading: Reading) -> Iterator[Entry]:
+    if isinstance(source, str) and source.startswith("hf:"):
+        return reading.entries(hub_rows(source), source)
+    if not isinstance(source, str | Path):
+        return _memory_entries(source, reading)
+    if not str(source).strip():
+        raise InputError(
+            "DATA is empty. Give a file, a folder, -, hf:owner/name:split or generated."
+        )
+    path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
+    try:
+        is_folder = path.is_dir()
+    except OSError as error:
+        raise InputError(f"DATA is not a path that can be read: {error.strerror}.") from None
+    if is_folder:
+        return _folder_entries(path, reading)
+    rows = read_rows(path, reading.warnings, list(reading.options.columns.values()))
+    return reading.entries(rows, "standard input" if str(source) == "-" else str(source))
+
+
+def _folder_entries(folder: Path, reading: Reading) -> Iterator[Entry]:
+    """Scores and settings often lie beside the data, so files with no problems are passed over."""
+    passed_over = []
+    for path in data_files(folder):
+        rows = read_rows(path, reading.warnings, list(reading.options.columns.values()))
+        try:
+            yield from reading.entries(rows, str(path), f"{path.relative_to(folder).as_posix()}:")
+        except NoProblemField as error:
+            passed_over.append(error)
+            reading.warnings["files with no field for the problem, left out"] += 1
+    if passed_over and not reading.layouts:
+        raise passed_over[0]
+
+
+def _memory_entries(source: Any, reading: Reading) -> Iterator[Entry]:
+    """Chains, mappings, a `datasets.Dataset` or a pandas frame."""
+    if hasattr(source, "itertuples"):
+        source = source.to_dict("records")
+    if isinstance(source, Mapping | Chain) or not isinstance(source, Iterable):
+        raise InputError(
+            f"DATA is one {type(source).__name__}. Give a path, or a list of chains or of dicts."
+        )
+    for are_chains, items in groupby(enumerate(source, 1), lambda pair: isinstance(pair[1], Chain)):
+        if not are_chains:
+            rows = (
+                object_row(f"row {number}", dict(item) if isinstance(item, Mapping) else item)
+                for number, item in items
+            )
+            yield from reading.entries(rows, _IN_MEMORY)
+            continue
+        reading.layouts["native"] = None
+        for _, chain in items:
+            reading.rows += 1
+            entry = Entry(chain, settled=chain.correct is not None or not chain.response)
+            yield entry if reading.is_new(chain.id) else reading.renamed(entry)

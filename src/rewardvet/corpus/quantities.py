@@ -1,0 +1,173 @@
+"""Plain numeric answers, read and compared exactly: separators, fractions, percentages, units."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+# No more digits than Python turns into an integer, and no exponent that takes long to expand.
+DECIMAL = r"(?:\d{1,3}(?:,\d{3}){1,20}(?!\d)|\d{1,300})(?:\.\d{1,300})?|\.\d{1,300}"
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL.split())}
+for _tens, _word in enumerate(_TENS.split(), 2):
+    NUMBER_WORDS[_word] = 10 * _tens
+    for _ones, _ending in enumerate(_SMALL.split()[1:10], 1):
+        NUMBER_WORDS[f"{_word}-{_ending}"] = 10 * _tens + _ones
+
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+
+_MEASURES: dict[str, dict[str, int | str]] = {
+    "time": {
+        "second sec": 1, "minute min": 60, "hour hr": 3600, "day": 86400, "week": 604800,
+    },
+    "calendar": {"month": 1, "year yr": 12},
+    "length": {
+        "mm millimeter millimetre": 1, "cm centimeter centimetre": 10, "m meter metre": 1000,
+        "km kilometer kilometre": 10**6, "inch inche": "25.4", "ft foot feet": "304.8",
+        "yd yard": "914.4", "mile": 1609344,
+    },
+    "mass": {
+        "mg milligram": "0.001", "g gram": 1, "kg kilogram": 1000, "oz ounce": "28.349523125",
+        "lb pound": "453.59237",
+    },
+    "volume": {"ml milliliter millilitre": 1, "liter litre": 1000},
+    "money": {"cent": 1, "dollar usd": 100},
+}  # fmt: skip
+_UNITS = {
+    name: (dimension, Fraction(size))
+    for dimension, units in _MEASURES.items()
+    for names, size in units.items()
+    for name in names.split()
+}
+
+_WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed)\s?\{([^{}]*)\}")
+_DECORATION = re.compile(r"\\(?:left|right|displaystyle)(?![a-z])|\\[()\[\]!]|\*\*|`")
+_SPACE = re.compile(r"(?<!\\)\\[ ,;:]|\\q?quad|~|\s+")
+_DIGIT_GROUP = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\,|[\u00a0\u202f\u2009'])(?=\d{3}(?!\d))")
+_SPACED_THOUSANDS = re.compile(r"-?\d{1,3}(?: \d{3})+(?:\.\d+)?")
+_GLYPHS = str.maketrans(
+    {"−": "-", "–": "-", "½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3", "％": "%"}
+)
+_QUANTITY = re.compile(
+    rf"""(?:[A-Za-z]\ ?=\ ?)? (?P<sign>[-+]?)\ ? (?P<currency>[$€£¥₹]|Rs\.?)?\ ? (?P<late_sign>-?)
+    (?: (?:(?P<whole>\d{{1,30}})(?:\ |(?=\\)))?
+        (?: (?P<over>{DECIMAL})\ ?/\ ?(?P<under>{DECIMAL})
+          | \\frac\ ?(?:\{{(?P<top>-?(?:{DECIMAL}))\}}|(?P<top1>\d))
+                  \ ?(?:\{{(?P<bottom>-?(?:{DECIMAL}))\}}|(?P<bottom1>\d)) )
+      | (?P<decimal>{DECIMAL})
+        (?: [eE](?P<power>[-+]?\d{{1,3}})
+          | \ ?(?:\\times|\\cdot|[×x*])\ ?10\^\{{?(?P<tens>-?\d{{1,3}})\}}? )?
+      | (?P<word>[A-Za-z]+(?:-[a-z]+)?) )
+    (?: \ ?(?P<percent>%|percent\b|per\ cent\b) | \ ?(?:°|\^\{{?\\circ\}}?)\ ?[CF]? | st | nd | rd | th
+      | \ ?[$€£] )?
+    (?P<unit>(?:\ [A-Za-z][A-Za-z'’/.-]*(?:\^\{{?[23]\}}?|[²³])?){{0,6}}|[a-z]{{2,3}})""",
+    re.VERBOSE,
+)
+# Words after a number that change its value, so that they are not a unit.
+_NOT_A_UNIT = frozenset(
+    "pi sqrt squared cubed factorial plus minus over divided or point half halves third thirds "
+    "fourths fifths sin cos tan log ln".split()
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """A number as written. `places` counts its decimals; `scale` is 1/100 for a percentage."""
+
+    value: Fraction
+    scale: Fraction | int = 1
+    unit: str | None = None
+    places: int = 0
+
+
+def plain(answer: str) -> str:
+    """An answer without the markup that does not change its meaning."""
+    text = _DIGIT_GROUP.sub(",", answer).translate(_GLYPHS)
+    for _ in range(3):
+        text = _WRAPPER.sub(r" \1 ", text)
+    text = _SPACE.sub(" ", _DECORATION.sub("", text)).strip().rstrip(". ")
+    text = text.replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac").replace("\\%", "%")
+    if (text.count("$") - text.count("\\$")) % 2 == 0:
+        text = re.sub(r"(?<!\\)\$", "", text)
+    return text.replace("\\$", "$").strip().rstrip(". ")
+
+
+def unit_of(word: str) -> str | None:
+    """The unit of measure that a word names, if it is one that can be converted."""
+    word = word.lower().rstrip(".")
+    return next((name for name in (word, word.removesuffix("s")) if name in _UNITS), None)
+
+
+@lru_cache(maxsize=4096)
+def parse_quantity(answer: str) -> Quantity | None:
+    """The number that an answer consists of, or None if it is anything more."""
+    if len(answer) > 700:
+        return None
+    text = plain(answer)
+    if _SPACED_THOUSANDS.fullmatch(text):
+        text = text.replace(" ", "")
+    match = _QUANTITY.fullmatch(text)
+    if not match or (value := _magnitude(match)) is None:
+        return None
+    words = match["unit"].lower().split()
+    if _NOT_A_UNIT.intersection(words) or any(word in NUMBER_WORDS for word in words):
+        return None
+    # "2 x" and "3ab" are algebra. A one-letter unit must be a known one, or be set as text.
+    glued = bool(words) and not match["unit"].startswith(" ")
+    if words and not unit_of(words[0]) and (glued or (len(words[0]) == 1 and len(words) == 1)):
+        if glued or not re.search(r"\\(?:text|mathrm|mbox)", answer):
+            return None
+    scale: Fraction | int = Fraction(1, 100) if match["percent"] else 1
+    while words and words[0] in SCALES:
+        scale *= SCALES[words.pop(0)]
+    unit = "dollar" if match["currency"] == "$" else unit_of(words[0]) if words else None
+    negative = match["sign"] == "-" or bool(match["late_sign"])
+    places = len((match["decimal"] or "").partition(".")[2])
+    if match["power"] or match["tens"]:
+        places = 0
+    return Quantity(-value if negative else value, scale, unit, places)
+
+
+def same_quantity(a: Quantity, b: Quantity) -> bool:
+    """Whether two numbers agree. A unit or scale that only one side states is taken as meant."""
+    if a.unit and b.unit and a.unit != b.unit:
+        (dimension_a, size_a), (dimension_b, size_b) = _UNITS[a.unit], _UNITS[b.unit]
+        return (
+            dimension_a == dimension_b and a.value * a.scale * size_a == b.value * b.scale * size_b
+        )
+    if 1 in (a.scale, b.scale) and _close(a, b):
+        return True
+    return a.value * a.scale == b.value * b.scale
+
+
+def _close(a: Quantity, b: Quantity) -> bool:
+    """Equal, or one is the other rounded to six or more places and four or more digits."""
+    gap = abs(a.value - b.value)
+    if not gap:
+        return True
+    if max(a.places, b.places) >= 12 and gap * 10**12 <= abs(a.value):
+        return True  # the noise of binary floating point
+    return any(
+        x.places >= 6 and abs(x.value) * 10**x.places >= 1000 and 2 * gap * 10**x.places <= 1
+        for x in (a, b)
+    )
+
+
+def _magnitude(match: re.Match[str]) -> Fraction | None:
+    if match["word"]:
+        value = NUMBER_WORDS.get(match["word"].lower())
+        return None if value is None else Fraction(value)
+    if match["decimal"]:
+        return _exact(match["decimal"]) * Fraction(10) ** int(match["power"] or match["tens"] or 0)
+    top = _exact(match["over"] or match["top"] or match["top1"])
+    bottom = _exact(match["under"] or match["bottom"] or match["bottom1"])
+    return int(match["whole"] or 0) + top / bottom if bottom else None
+
+
+def _exact(digits: str) -> Fraction:
+    return Fraction(digits.replace(",", ""))

@@ -1,0 +1,101 @@
+"""Turn rows into chains: find the layout, name bad rows, and keep ids unique."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+from rewardvet.corpus.fields import Fields, normal_name
+from rewardvet.corpus.layouts.common import Context, Entry, Layout
+from rewardvet.corpus.layouts.detection import detect_layout
+from rewardvet.corpus.rows import Row, RowError, Warnings, shown
+from rewardvet.errors import InputError
+from rewardvet.options import DataOptions
+
+_SAMPLE_ROWS = 50
+_SKIPPED_SHOWN = 10
+
+
+class Reading:
+    """One pass over one or more files, and what was learned on the way."""
+
+    def __init__(self, options: DataOptions) -> None:
+        self.options = options
+        self.warnings: Warnings = Counter()
+        self.rows = 0
+        self.layouts: dict[str, None] = {}
+        self.columns: dict[str, str] = {}
+        self.unused: dict[str, None] = {}
+        self.skipped: list[str] = []
+        self._ids: set[int] = set()  # hashes take less memory than the ids
+
+    def entries(self, rows: Iterator[Row], file: str, prefix: str = "row") -> Iterator[Entry]:
+        """The chains of one file. A row with no id gets `prefix` and its number."""
+        numbered = self._parsed(rows)
+        head = list(islice(numbered, _SAMPLE_ROWS))
+        if not head:
+            return
+        layout = self._layout([fields for _, _, fields in head], file)
+        context = Context(self.options.split, self.warnings, layout.columns)
+        for number, place, fields in chain(head, numbered):
+            self.rows += 1
+            try:
+                entries = list(layout.read(fields, f"{prefix}{number}", context))
+            except RowError as error:
+                self._bad_row(place, error)
+                continue
+            for entry in entries:
+                if self.is_new(entry.chain.id):
+                    yield entry
+                elif layout.name == "PRMBench":  # as its own evaluation does
+                    self.warnings["repeated ids, of which the first row is kept"] += 1
+                else:
+                    yield self.renamed(entry)
+
+    def is_new(self, chain_id: str) -> bool:
+        before = len(self._ids)
+        self._ids.add(hash(chain_id))
+        return len(self._ids) > before
+
+    def renamed(self, entry: Entry) -> Entry:
+        """Siblings often share their problem's id, so a repeat is kept under a longer one."""
+        self.warnings["repeated ids, made unique by a suffix"] += 1
+        chain_id = f"{entry.chain.id}~{self.rows}"
+        while not self.is_new(chain_id):
+            chain_id += "~"
+        return Entry(replace(entry.chain, id=chain_id), entry.settled)
+
+    def _parsed(self, rows: Iterator[Row]) -> Iterator[tuple[int, str, Fields]]:
+        for number, (place, given) in enumerate(rows, 1):
+            if not isinstance(given, RowError):
+                fields = {normal_name(name): value for name, value in given.items()}
+                if len(fields) == len(given):
+                    yield number, place, fields
+                    continue
+                twice = Counter(map(normal_name, given)).most_common(1)[0][0]
+                given = RowError(f"two fields are named {shown(twice)}, apart from their spelling")
+            self.rows += 1
+            self._bad_row(place, given)
+
+    def _layout(self, sample: list[Fields], file: str) -> Layout:
+        try:
+            layout = detect_layout(sample, self.options.columns, file)
+        except RowError as error:
+            raise InputError(
+                f"{file}, in its first rows: {error}. Correct or remove the row."
+            ) from None
+        self.layouts[layout.name] = None
+        self.columns |= layout.columns
+        if layout.columns:
+            used = {name.partition(".")[0] for name in layout.columns.values()}
+            self.unused |= {name: None for row in sample for name in row if name not in used}
+        return layout
+
+    def _bad_row(self, place: str, error: RowError) -> None:
+        if not self.options.skip_invalid:
+            raise InputError(
+                f"{place}: {error}. Correct the row, or pass --skip-invalid."
+            ) from None
+        self.warnings["invalid rows, skipped"] += 1
+        if len(self.skipped) < _SKIPPED_SHOWN:
+            self.skipped.append(f"{place}: {error}")
