@@ -32,7 +32,7 @@ def action_in_reply(reply: str) -> Action | None:
 
     That is the first one after the last "Action:", or else the first in the reply.
     """
-    text = reply.rpartition("</think>")[2]
+    text = reply.rpartition("</think>")[2].partition("<think>")[0]
     text = re.split(r"""(?i)\baction["'*]{0,3}\s?:""", text)[-1]
     if parse_action(text.strip(" \n.`*\"'")) == DONE:
         return DONE
