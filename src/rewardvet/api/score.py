@@ -27,7 +27,7 @@ from rewardvet.models.cost import estimate_cost
 from rewardvet.models.loading import load_reward
 from rewardvet.models.names import parse_model
 from rewardvet.models.scoring import layers, score_chains
-from rewardvet.reward import Score
+from rewardvet.reward import Reward, Score
 from rewardvet.runs.files import check_writable, write_rows
 
 
@@ -64,19 +64,27 @@ def score(
         cost = estimate_cost(reward, dataset.chains)
         return finish("cost", {"model": describe_reward(reward.info), **cost})
 
-    scores = score_chains(reward, dataset.chains)
+    try:
+        scores = score_chains(reward, dataset.chains)
+    except InputError:  # the same command cannot go on
+        _discard(unfinished, reward)
+        raise
     rows = _Rows(dataset.chains, scores)
     if out is not None:
         write_rows(out, rows)
+    _discard(unfinished, reward)
+    values = {"model": describe_reward(reward.info), "data": dataset.summary()}
+    summary = _summary(dataset.chains, scores, reward.info.threshold)
+    return finish("score", values | summary, file=out, rows=rows)
+
+
+def _discard(unfinished: Path | None, reward: Reward) -> None:
     if unfinished is not None:
         for layer in layers(reward):
             if isinstance(layer, Cached):
                 layer.close()
         for file in cache_files(unfinished):
             file.unlink(missing_ok=True)
-    values = {"model": describe_reward(reward.info), "data": dataset.summary()}
-    summary = _summary(dataset.chains, scores, reward.info.threshold)
-    return finish("score", values | summary, file=out, rows=rows)
 
 
 class _Rows(Sequence[dict[str, Any]]):

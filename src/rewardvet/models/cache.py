@@ -31,7 +31,7 @@ _SCHEMA = (
 
 
 def cache_file() -> Path:
-    """The user's cache: in `REWARDVET_CACHE`, which names a folder or a file, or the usual place."""
+    """The user's cache. `REWARDVET_CACHE` may name its folder or its file."""
     if chosen := os.environ.get("REWARDVET_CACHE"):
         path = Path(chosen).expanduser().absolute()
         is_file = path.suffix in (".sqlite", ".sqlite3", ".db") and not path.is_dir()

@@ -1,5 +1,6 @@
 """The options that act on stored scores, and so call no model."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.options import ModelOptions
-from rewardvet.reward import Reward, RewardInfo, Score, step_score
+from rewardvet.reward import AGGREGATIONS, Reward, RewardInfo, Score, step_score
 
 
 class Configured:
@@ -43,12 +44,20 @@ class Configured:
         self._gave_steps = self._gave_steps or any(score.step_scores for score in scores)
         if not self._gave_steps and any(c.steps and s.score is not None for c, s in pairs):
             raise self._cannot_aggregate()
-        return [
-            step_score(chain, score.step_scores, self._aggregate, score.channels)
-            if score.step_scores
-            else score
-            for chain, score in pairs
-        ]
+        own = self.inner.info.aggregate
+        if own in (None, self._aggregate):
+            return scores
+        return [self._again(chain, score, str(own)) for chain, score in pairs]
+
+    def _again(self, chain: Chain, score: Score, own: str) -> Score:
+        if not score.step_scores or score.score is None:
+            return score
+        if not math.isclose(AGGREGATIONS[own](score.step_scores), score.score, abs_tol=1e-6):
+            raise InputError(
+                f"{self.inner.info.name} gives more than the {own} of its step scores, which "
+                "--aggregate would drop. Leave it out, or set it where that model is loaded."
+            )
+        return step_score(chain, score.step_scores, str(self._aggregate), score.channels)
 
     def _cannot_aggregate(self) -> InputError:
         return InputError(

@@ -120,7 +120,7 @@ def locate(name: str, homes: list[Path]) -> str:
     for home in homes:
         if name and exists(home / name):
             return str((home / name).resolve())
-    is_path = name.startswith(("./", "../")) or name.endswith((".py", ".toml", ".jsonl"))
+    is_path = name.startswith(("./", "../")) or name.endswith((".py", ".toml", ".jsonl", ".gz"))
     return str(homes[0] / name) if is_path else name
 
 

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from rewardvet.corpus.splitting import split_steps
 from rewardvet.errors import InputError
 from rewardvet.models.cached import Cached
 from rewardvet.models.combination import Combination
@@ -77,8 +78,7 @@ def _open(name: ModelName, options: ModelOptions, within: tuple[Path, ...]) -> R
     path = name.description_file()
     # A folder may hold a checkpoint beside its model.toml, which then names the folder itself.
     if path is None or (within and Path(name.name) == within[-1].parent):
-        base = _base(name, replace(options, aggregate=None))
-        return Configured(base, aggregate=options.aggregate)
+        return Configured(_base(name, options), aggregate=options.aggregate)
     if path.resolve() in within:
         raise InputError(f"{path}: this file includes itself. Name another MODEL in {within[-1]}.")
     description = read_description(path)
@@ -97,21 +97,22 @@ def _base(name: ModelName, options: ModelOptions) -> Reward:
         _refuse(options, str(name), "format", "revision")
     if name.kind == "recorded":
         _refuse(options, str(name), "settings", "workers", "ray")
-        return Recorded(Path(name.name))
+        return Recorded(Path(name.name), options.aggregate)
+    options = replace(options, aggregate=None)  # applied outside the cache
     if name.url:
         _refuse(options, "a model on a server", "workers", "ray")
     reward = load_plain(name, options)
     if options.workers is None and options.ray is None:
         return Cached(reward, options.cache)
 
-    from rewardvet.models.workers import spread
+    from rewardvet.models.workers import distribute
 
     absolute = parse_model(relocate_model(str(name), lambda path: locate(path, [Path.cwd()])))
     alone = replace(options, workers=None, ray=None)
     if name.kind == "python":
         # Only the process that calls a function sees which files it reads, so that one caches.
-        return spread(partial(_base, absolute, alone), Cached(reward, options.cache), options)
-    return Cached(spread(partial(load_plain, absolute, alone), reward, options), options.cache)
+        return distribute(partial(_base, absolute, alone), Cached(reward, options.cache), options)
+    return Cached(distribute(partial(load_plain, absolute, alone), reward, options), options.cache)
 
 
 def load_plain(name: ModelName, options: ModelOptions) -> Reward:
@@ -150,8 +151,6 @@ class _Source:
             },
         )
         if description.split:
-            from rewardvet.corpus.splitting import split_steps
-
             try:
                 split_steps("", description.split)
             except InputError as error:

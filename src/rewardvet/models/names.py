@@ -103,7 +103,7 @@ def _refuse_near_misses(text: str, kind: str, name: str) -> None:
     if not kind and re.search(r"\.py(:[\w.]+)?$", name):
         function = "" if ".py:" in name else ":FUNCTION"
         raise InputError(f"MODEL {text}: for a function, write python:{name}{function}.")
-    if not kind and name.endswith(".jsonl"):
+    if not kind and name.endswith((".jsonl", ".jsonl.gz")):
         raise InputError(
             f"MODEL {text}: MODEL comes before DATA. For stored scores, write recorded:{name}."
         )

@@ -1,8 +1,10 @@
 """Scores that were made elsewhere, looked up by the chain's id."""
 
+import gzip
 import hashlib
 import json
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +16,12 @@ from rewardvet.reward import AGGREGATIONS, RewardInfo, Score, step_score, unscor
 
 
 class Recorded:
-    """Rows of `id` and `step_scores` or `score`, such as `rewardvet score` writes."""
+    """Rows of `id` and `step_scores` or `score`, such as `rewardvet score` writes.
 
-    def __init__(self, path: Path) -> None:
+    By default a row's own score stands, and a row with none gets the minimum of its steps.
+    """
+
+    def __init__(self, path: Path, aggregate: str | None = None) -> None:
         self._rows: dict[str, Score] = {}
         digest = hashlib.sha256()
         for place, line in _lines(path):
@@ -27,12 +32,12 @@ class Recorded:
         if not self._rows:
             raise InputError(f"{path}: no rows. Each line needs id, and step_scores or score.")
         has_steps = any(row.step_scores for row in self._rows.values())
-        self._aggregate = self._own_aggregate() if has_steps else None
+        self._aggregate = (aggregate or self._own_aggregate()) if has_steps else None
         self.info = RewardInfo(
             f"recorded:{path.name}",
             kind="recorded",
-            fingerprint=digest.hexdigest(),
-            aggregate=(self._aggregate or "min") if has_steps else None,
+            fingerprint=f"{digest.hexdigest()}/{self._aggregate}",
+            aggregate=self._aggregate,
             by_id=True,
         )
 
@@ -71,14 +76,15 @@ class Recorded:
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        opener = gzip.open if path.suffix == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig") as file:
             for number, line in enumerate(file, 1):
                 if line.strip():
                     yield f"{path}, line {number}", line
+    except (UnicodeDecodeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: damaged, or not UTF-8 text. Give a JSON Lines file.") from error
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path after recorded:.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text. Give a JSON Lines file.") from error
+        raise InputError(f"{path}: {error.strerror}. Check the path of the scores.") from error
 
 
 def _parse(line: str, place: str) -> tuple[str, Score]:

@@ -42,10 +42,7 @@ def score_chains(
 
 def pieces(reward: Reward, chains: Sequence[Chain]) -> Iterator[list[int]]:
     """The indices of the chains, in runs of whole problems."""
-    size = max(
-        getattr(layer, "piece_size", PIECE_SIZE) * getattr(layer, "replicas", 1)
-        for layer in layers(reward)
-    )
+    size = max(getattr(layer, "piece_size", PIECE_SIZE) for layer in layers(reward))
     problems: dict[str, list[int]] = {}
     for index, chain in enumerate(chains):
         problems.setdefault(chain.problem, []).append(index)
@@ -98,7 +95,7 @@ def distinct(chains: Sequence[Chain], *, by_id: bool = False) -> tuple[list[Chai
 
 
 def inner_rewards(reward: Reward) -> list[Reward]:
-    """The rewards that this one calls: its `inner`, and its `parts` or `members` if it has several."""
+    """The rewards that this one calls: its `inner`, `parts` and `members`."""
     found: list[Any] = [getattr(reward, "inner", None)]
     found += [*getattr(reward, "parts", ()), *getattr(reward, "members", ())]
     return list({id(each): each for each in found if hasattr(each, "info")}.values())

@@ -154,7 +154,7 @@ def _finished(results: list[Any]) -> list[Any]:
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
-    """One loop for good: async clients stay bound to their first, and the caller may run its own."""
+    """One lasting loop: async clients are bound to their first, and the caller may run its own."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="rewardvet-async", daemon=True).start()
     return loop

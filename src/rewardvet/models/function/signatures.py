@@ -162,9 +162,11 @@ def read_signature(
         reads_meta=(is_trl and (takes_any or bool(missing)))
         or any(get in (_extra_info, _data_source) for get in getters.values()),
         needs_reference=any(
-            _relies_on(parameter, source)
-            for key, parameter in named.items()
-            if getters.get(key) is _reference and key not in fixed
+            _relies_on(named[key], source)
+            if key in named
+            else re.search(rf"""\[["']{key}["']\]""", source)  # read from **kwargs
+            for key, get in getters.items()
+            if get is _reference and key not in fixed
         ),
         scores_steps=_annotated_steps(signature) if offered is _NATIVE else False,
     )
