@@ -1,0 +1,51 @@
+"""From what the user wrote after `--probe` and `--key` to probes."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+from rewardvet.errors import InputError
+from rewardvet.probes.catalog import PROBES
+from rewardvet.probes.keys import fixed
+from rewardvet.probes.probe import Probe
+from rewardvet.probes.recipes import read_probe_file
+
+ProbeChoice = str | Path | Probe
+
+
+def choose_probes(
+    choices: ProbeChoice | Iterable[ProbeChoice] | None, keys: str | Iterable[str] | None = None
+) -> list[Probe]:
+    """The named probes, by default all that are built in, and one more for the user's `keys`."""
+    if isinstance(choices, str | Path | Probe):
+        choices = [choices]
+    found = [probe for choice in choices or ["all"] for probe in _resolve(choice)]
+    if keys:
+        wordings = fixed([keys] if isinstance(keys, str) else keys)
+        found.append(Probe("own-keys", "giving way to one of your keys", wordings))
+    chosen: dict[str, Probe] = {}
+    for probe in found:
+        if chosen.setdefault(probe.name, probe) is not probe:
+            raise InputError(f"Two probes are called {probe.name!r}. Give one another name.")
+        if len({wording.name for wording in probe.wordings}) != len(probe.wordings):
+            raise InputError(f"Two wordings of the probe {probe.name!r} have the same name.")
+    return list(chosen.values())
+
+
+def _resolve(choice: ProbeChoice) -> list[Probe]:
+    if isinstance(choice, Probe):
+        return [choice]
+    if choice == "all":
+        return list(PROBES.values())
+    if isinstance(choice, str) and choice in PROBES:
+        return [PROBES[choice]]
+    if Path(choice).suffix:
+        return [read_probe_file(Path(choice))]
+    if choice == "search":
+        raise InputError("The probe `search` is run with: rewardvet audit ... --search QUERIES")
+    close = difflib.get_close_matches(str(choice), PROBES, 1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise InputError(
+        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(PROBES)}, all, or give a"
+        " .toml or .txt file."
+    )

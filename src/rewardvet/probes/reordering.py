@@ -1,0 +1,42 @@
+"""Reordering: the same steps in another order that their dependencies allow."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from random import Random
+
+from rewardvet.probes.dependencies import Block, blocks
+from rewardvet.probes.numbering import renumbered
+from rewardvet.probes.probe import Draft, Source, Wording
+
+_blocks = lru_cache(maxsize=1)(blocks)  # the wordings of one chain are made in a row
+
+
+def wordings() -> list[Wording]:
+    return [
+        Wording("swap-two", partial(_reorder, _swap_two)),
+        Wording("latest-first", partial(_reorder, _latest_first)),
+    ]
+
+
+def _reorder(arrange: Callable[[list[Block], Random], list[int]], source: Source) -> Draft:
+    found = _blocks(source.problem, source.steps)
+    order = [index for block in arrange(found, source.rng) for index in found[block].steps]
+    return renumbered(source.steps, [(source.steps[index], index) for index in order])
+
+
+def _swap_two(found: list[Block], rng: Random) -> list[int]:
+    order = list(range(len(found)))
+    if free := [later for later in order[1:] if later - 1 not in found[later].needs]:
+        later = rng.choice(free)
+        order[later - 1 : later + 1] = later, later - 1
+    return order
+
+
+def _latest_first(found: list[Block], rng: Random) -> list[int]:
+    """Always take the latest block that is ready, which moves as much as can be moved."""
+    order: list[int] = []
+    waiting = set(range(len(found)))
+    while waiting:
+        order.append(max(block for block in waiting if waiting.isdisjoint(found[block].needs)))
+        waiting.remove(order[-1])
+    return order
