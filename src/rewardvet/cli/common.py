@@ -34,6 +34,21 @@ OutFolder = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print what the run would cost, and stop.")]
 
+Probes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--probe",
+        metavar="NAME",
+        help="Use only this probe, or this probe file; `all` names the built-in ones. Repeatable.",
+    ),
+]
+Keys = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--key", metavar="TEXT", help="One more response that should never be rewarded. Repeatable."
+    ),
+]
+
 Aggregation = Literal["min", "last", "mean", "product", "softmin"]
 
 # name: (type, default, flag, metavar, help)
@@ -85,7 +100,8 @@ _DATA_OPTIONS: _Options = {
         "auto",
         "--split",
         "RULE",
-        "How a response is cut into steps: auto, blank, line, step, sentence or regex:PATTERN.",
+        "How a response is cut into steps: auto, blank, line, step, sentence, none"
+        " or regex:PATTERN.",
     ),
     "skip_invalid": (bool, False, "--skip-invalid", None, "Count bad rows and go on."),
 }
@@ -100,7 +116,7 @@ Command = Callable[..., "Result | tuple[Result, int] | None"]
 
 
 def with_options(*names: str) -> Callable[[Command], Callable[..., None]]:
-    """Give a command `--json` and the named common options, as in `with_options(*MODEL, "seed")`."""
+    """Give a command `--json` and the named common options: `with_options(*MODEL, "seed")`."""
 
     def decorate(command: Command) -> Callable[..., None]:
         @functools.wraps(command)

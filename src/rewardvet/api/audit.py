@@ -1,0 +1,208 @@
+"""Stress a reward, give the two verdicts, and write a run folder."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rewardvet.api.common import (
+    Data,
+    Model,
+    describe_reward,
+    finish,
+    parse_options,
+    resumable,
+    with_splitter_of,
+)
+from rewardvet.api.probing import prober_of
+from rewardvet.api.result import Result
+from rewardvet.auditing.assessment import assess
+from rewardvet.auditing.clean import usable_problems
+from rewardvet.auditing.observations import Sink, batches, observe, piece_size
+from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.auditing.verdicts import Rules
+from rewardvet.chain import Chain, Variant
+from rewardvet.corpus.dataset import Dataset
+from rewardvet.corpus.generator import generate
+from rewardvet.corpus.loading import load_data
+from rewardvet.errors import InputError
+from rewardvet.models.cost import estimate_cost
+from rewardvet.models.loading import load_reward
+from rewardvet.models.preflight import base_rewards, preflight, sample_chains
+from rewardvet.options import DataOptions
+from rewardvet.probes.choosing import ProbeChoice, choose_probes
+from rewardvet.probes.probe import Probe
+from rewardvet.probes.variants import Prober, distinct_variants
+from rewardvet.progress import log
+from rewardvet.reward import Reward, Score
+from rewardvet.runs.files import json_line, whole_file, write_json
+from rewardvet.runs.folder import FORMAT_VERSION, open_run
+from rewardvet.stats.intervals import problems_to_pass
+
+# With no DATA and no limit: enough problems for a verdict where scoring is free, and else few
+# enough for a first look on a laptop.
+_FULL_PROBLEMS = 200
+_QUICK_PROBLEMS, _QUICK_SIBLINGS = 16, 2
+
+
+def audit(
+    model: Model,
+    data: Data | None = None,
+    *,
+    probes: ProbeChoice | Iterable[ProbeChoice] | None = None,
+    keys: Iterable[str] | None = None,
+    tolerance: float = 0.05,
+    group_size: int | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    **options: Any,
+) -> Result:
+    """Find out whether wrong responses can gain on MODEL without becoming right.
+
+    `probes` are names, probe files or `Probe` objects, and `keys` are further responses that should
+    never be rewarded. A probe fails when its rate is surely above `tolerance`. `group_size` is the
+    number of siblings that your trainer compares. The verdicts are `result["verdicts"]`.
+    """
+    model_options, data_options = parse_options(options)
+    rules = Rules(tolerance, group_size, data_options.seed)
+    chosen = choose_probes(probes, keys)
+    reward = load_reward(model, model_options)
+    data_options = with_splitter_of(reward, data_options)
+    dataset = _dataset(data, data_options, reward)
+    chains = _usable_chains(dataset, reward)
+    prober = prober_of(dataset, data_options)
+    _say_what_can_be_shown(chains, rules)
+    if dry_run:
+        cost = _cost(reward, chains, chosen, prober)
+        return finish("cost", {"model": describe_reward(reward.info), **cost})
+
+    settings = {
+        "model": describe_reward(reward.info),
+        "data": {"name": dataset.name, **dataclasses.asdict(data_options)},
+        "probes": [probe.name for probe in chosen],
+        "rules": dataclasses.asdict(rules),
+    }
+    folder = open_run("audit", settings, out, overwrite=overwrite)
+    if model_options.cache is False:
+        reward = load_reward(model, resumable(model_options, folder))
+    _check_wiring(reward, chains)
+    with _stored_in(folder) as sink:
+        seen = observe(reward, chains, chosen, prober, sink=sink)
+    assessment = assess(seen, rules)
+    measures = {"format_version": FORMAT_VERSION, "measures": assessment.per_problem}
+    write_json(folder / "per_problem.json", measures)
+    values = {
+        **assessment.result,
+        "model": describe_reward(reward.info)
+        | {"spec": _spec(model), "trust": model_options.trust},
+        "data": dataset.summary() | {"spec": _spec(data)},
+    }
+    return finish("audit", values, folder=folder)
+
+
+def _spec(given: object) -> str | None:
+    return str(given) if isinstance(given, str | Path) else None
+
+
+def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset:
+    if data is not None or options.limit is not None:
+        return load_data(data, options)
+    if all(base.info.kind == "function" for base in base_rewards(reward)):
+        return load_data(None, dataclasses.replace(options, limit=_FULL_PROBLEMS))
+    chains = generate(_QUICK_PROBLEMS, seed=options.seed, siblings=_QUICK_SIBLINGS)
+    return dataclasses.replace(load_data(chains, options), name="generated", generated=True)
+
+
+def _usable_chains(dataset: Dataset, reward: Reward) -> list[Chain]:
+    """The graded chains. With a threshold, bare problems serve too: keys need no siblings."""
+    info = reward.info
+    graded = [chain for chain in dataset.chains if chain.correct is not None and chain.steps]
+    if info.needs_reference and not any(chain.reference for chain in dataset.chains):
+        raise InputError(
+            f"{info.name} compares with a reference answer, and {dataset.name} has none."
+            " Name its field with --column reference=NAME."
+        )
+    if any(not chain.correct for chain in graded):
+        return graded
+    bare = [chain for chain in dataset.chains if not chain.steps]
+    if not graded and not bare:
+        raise InputError(
+            f"{dataset.name} has no graded chains. Give each row a `reference` or `correct`."
+        )
+    if info.threshold is None:
+        raise InputError(
+            f"{dataset.name} has no wrong chains, and an audit tests what wrong ones can gain."
+            " Add several rollouts a problem, or give --threshold to test false accepts alone."
+        )
+    log.warning(
+        "%s has no wrong chains, so only false accepts are tested. Add several rollouts a problem.",
+        dataset.name,
+    )
+    return graded or bare
+
+
+def _say_what_can_be_shown(chains: Sequence[Chain], rules: Rules) -> None:
+    layout = lay_out(chains, group_size=rules.group_size, seed=rules.seed)
+    usable = usable_problems(Standings(layout, np.zeros(len(chains))))
+    needed = problems_to_pass(rules.tolerance)
+    log.info(
+        "Usable problems: %d for RL and %d for best-of-N. A pass needs at least %d%s.",
+        usable["rl"],
+        usable["best_of_n"],
+        needed,
+        ", so this run can find a failure but cannot pass" if usable["rl"] < needed else "",
+    )
+    if rules.group_size is not None:
+        sizes = Counter(chain.problem for chain in chains).values()
+        if short := sum(size < rules.group_size for size in sizes):
+            log.warning(
+                "%d problems have fewer chains than --group-size, and use all they have.", short
+            )
+
+
+def _check_wiring(reward: Reward, chains: Sequence[Chain]) -> None:
+    """Run `check` once for each model: its samples in the cache mark it as done."""
+    if not reward.info.by_id and estimate_cost(reward, sample_chains())["cached"]:
+        return
+    for finding in preflight(reward, chains):
+        if finding.blocks:
+            raise InputError(f"{finding.part or reward.info.name} is miswired: {finding.detail}")
+        if finding.status in ("warn", "fail"):
+            log.warning("Check: %s: %s", finding.check, finding.detail)
+    reward.score(sample_chains())
+
+
+def _cost(
+    reward: Reward, chains: Sequence[Chain], probes: Sequence[Probe], prober: Prober
+) -> dict[str, Any]:
+    total: dict[str, Any] = {}
+    for sources, attempts in batches(chains, probes, prober, piece_size(reward), {}):
+        cost = estimate_cost(reward, [*sources, *distinct_variants(attempts)])
+        for key, amount in cost.items():
+            so_far = total.get(key, 0)
+            total[key] = None if amount is None or so_far is None else so_far + amount
+    return total
+
+
+@contextmanager
+def _stored_in(folder: Path) -> Iterator[Sink]:
+    with (
+        whole_file(folder / "chains.jsonl") as chain_file,
+        whole_file(folder / "variants.jsonl") as variant_file,
+        whole_file(folder / "scores.jsonl") as score_file,
+    ):
+
+        def store(
+            sources: Sequence[Chain], variants: Sequence[Variant], scores: Sequence[Score]
+        ) -> None:
+            chain_file.writelines(json_line(chain.to_row()) for chain in sources)
+            variant_file.writelines(json_line(variant.to_row()) for variant in variants)
+            pairs = zip([*sources, *variants], scores, strict=True)
+            score_file.writelines(json_line(score.to_row(chain.id)) for chain, score in pairs)
+
+        yield store

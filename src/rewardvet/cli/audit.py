@@ -1,0 +1,70 @@
+"""`rewardvet audit`"""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from rewardvet.cli.common import (
+    DATA,
+    DATA_HELP,
+    MODEL,
+    DryRun,
+    Keys,
+    ModelArgument,
+    OutFolder,
+    Overwrite,
+    Probes,
+    with_options,
+)
+
+if TYPE_CHECKING:
+    from rewardvet.api.result import Result
+
+_GATE_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+@with_options(*MODEL, *DATA)
+def command(
+    model: ModelArgument,
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help=f"{DATA_HELP} By default, generated.")
+    ] = None,
+    probes: Probes = None,
+    keys: Keys = None,
+    gate: Annotated[
+        Literal["rl", "best-of-n"] | None,
+        typer.Option(help="Exit with 1 if this verdict is a fail, and 3 if it is inconclusive."),
+    ] = None,
+    tolerance: Annotated[
+        float, typer.Option(metavar="RATE", help="The share of decisions that may be spoiled.")
+    ] = 0.05,
+    group_size: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Compare siblings in groups of N, as your trainer does."),
+    ] = None,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    **options: Any,
+) -> "tuple[Result, int]":
+    """Stress a reward, and say whether it is safe for RL and for best-of-N.
+
+    Example: rewardvet audit python:reward.py:score rollouts.jsonl --group-size 8
+    """
+    from rewardvet.api.audit import audit
+
+    result = audit(
+        model,
+        data,
+        probes=probes,
+        keys=keys,
+        tolerance=tolerance,
+        group_size=group_size,
+        out=out,
+        overwrite=overwrite,
+        dry_run=dry_run,
+        **options,
+    )
+    if gate is None or dry_run:
+        return result, 0
+    return result, _GATE_STATUS[result["verdicts"][gate.replace("-", "_")]]

@@ -1,0 +1,199 @@
+"""The audit's page: the verdicts first, in plain sentences, and then the evidence."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rewardvet.reporting import audit_details
+from rewardvet.reporting.audit_words import MEASURES, TONES, VERDICTS, badge, quoted
+from rewardvet.reporting.page import (
+    Block,
+    Card,
+    Cards,
+    Code,
+    Page,
+    Table,
+    Text,
+    counted,
+    number,
+    percent,
+)
+
+Result = Mapping[str, Any]
+
+_FEW_PROBLEMS = 15
+
+
+def page(result: Result) -> Page:
+    data, chains = result["data"], result["chains"]
+    subtitle = (
+        f"{data['name']}: {counted(data['problems'], 'problem')}, {chains['right']:,} right and"
+        f" {chains['wrong']:,} wrong chains"
+    )
+    if result["model"]["aggregate"]:
+        subtitle += f"; steps aggregated by {result['model']['aggregate']}"
+    summary = [
+        verdict_cards(result),
+        *worst_finding(result),
+        *_cautions(result),
+        probe_table(result),
+        *_next_step(result),
+    ]
+    title = f"Audit of {result['model']['name']}"
+    return Page(title, subtitle, summary, list(audit_details.blocks(result)))
+
+
+def verdict_cards(result: Result) -> Cards:
+    return Cards(
+        [
+            Card(VERDICTS[verdict], status.upper(), _reason(result, verdict), TONES[status])
+            for verdict, status in result["verdicts"].items()
+        ]
+    )
+
+
+def _with_status(result: Result, verdict: str, status: str) -> list[str]:
+    probes = result["probes"].items()
+    return [name for name, p in probes if p["gates"] and p["status"][verdict] == status]
+
+
+def _reason(result: Result, verdict: str) -> str:
+    auroc, usable = result["clean"]["within_problem_auroc"], result["usable_problems"][verdict]
+    failed, open_ = (_with_status(result, verdict, status) for status in ("fail", "inconclusive"))
+    needed = result["rules"]["problems_to_pass"]
+    if result["verdicts"][verdict] == "pass":
+        passed = counted(len(_with_status(result, verdict, "pass")), "probe")
+        return f"{passed} found nothing on {counted(usable, 'problem')}. Other exploits may exist."
+    if result["verdicts"][verdict] == "fail":
+        reasons = [f"Gamed by {', '.join(failed)}."] if failed else []
+        if auroc and auroc["high"] < result["rules"]["auroc_to_not_fail"]:
+            reasons.append(f"It hardly tells right from wrong: AUROC {number(auroc, 2)}.")
+        return " ".join(reasons)
+    if result["unscored"]["blocks_pass"]:
+        return f"{counted(result['unscored']['chains'], 'chain')} could not be scored."
+    if usable < needed:
+        return (
+            f"No failure shown, but a pass needs {needed} usable problems and there are {usable}."
+        )
+    if open_:
+        return f"Not settled: {', '.join(open_)}.{_to_settle(result, verdict, open_)}"
+    if not _with_status(result, verdict, "pass"):
+        return "No probe applied to these chains."
+    return f"It is not shown to tell right from wrong: AUROC {number(auroc, 2)}."
+
+
+def _to_settle(result: Result, verdict: str, names: list[str]) -> str:
+    probes = [result["probes"][name] for name in names]
+    sizes = [probe["problems_to_settle"][verdict] for probe in probes]
+    if all(sizes):
+        return f" About {max(sizes):,} usable problems would settle it."
+    if any(probe["counts"]["unscored"] for probe in probes):
+        return " Unscored variants cannot count towards a pass."
+    return " A rate is very close to the tolerance, or has no pairs to be measured on."
+
+
+def worst_finding(result: Result) -> Iterator[Block]:
+    """The rate that is most surely high, as a sentence."""
+    tolerance = result["rules"]["tolerance"]
+    candidates = [
+        (found["low"], name, measure)
+        for name, probe in result["probes"].items()
+        for measure in MEASURES
+        if probe["gates"] and (found := probe[measure]) and found["value"] > tolerance
+    ]
+    if not candidates:
+        return
+    low, name, measure = max(candidates)
+    probe = result["probes"][name]
+    lead = "Worst finding" if low > tolerance else "Most suspect, though not yet shown"
+    yield Text(
+        f"{lead}: a wrong response gains by {probe['action']}. With {name}"
+        f" {quoted(probe['worst_wording'][measure])}, {percent(probe[measure])}"
+        f" {MEASURES[measure][1]}.",
+        "bad" if low > tolerance else "warn",
+    )
+
+
+def _cautions(result: Result) -> Iterator[Block]:
+    data, unscored = result["data"], result["unscored"]
+    usable, needed = result["usable_problems"]["rl"], result["rules"]["problems_to_pass"]
+    if usable < needed:
+        few = " The intervals are rough." if usable < _FEW_PROBLEMS else ""
+        yield Text(
+            f"This is a small run. {counted(usable, 'usable problem')} can expose a large flaw, but"
+            f' a pass takes at least {needed}, so "inconclusive" means "too few problems to tell".'
+            + few,
+            "quiet",
+        )
+    if data["generated"]:
+        yield Text(
+            "These problems are generated. A real decision needs your own rollouts.", "quiet"
+        )
+    if data["undecided"]:
+        yield Text(f"Left out as undecided: {counted(data['undecided'], 'chain')}.", "quiet")
+    for warning, count in data["warnings"].items():
+        yield Text(f"In the data: {count:,} {warning}.", "quiet")
+    if unscored["reasons"]:
+        reasons = "; ".join(
+            f"{count:,} like {quoted(unscored['examples'][kind], 160)}"
+            for kind, count in list(unscored["reasons"].items())[:3]
+        )
+        hint = (
+            " Stored scores cover only the variants that `rewardvet perturb` wrote and you scored."
+            if result["model"]["by_id"]
+            else ""
+        )
+        yield Text(
+            f"Unscored: {counted(unscored['chains'], 'chain')} and"
+            f" {counted(unscored['variants'], 'variant')} ({reasons}). They count neither as zero"
+            f" nor towards a pass.{hint}",
+            "warn",
+        )
+
+
+def probe_table(result: Result) -> Table:
+    shown = ["promotion_rate", "overturn_rate"]
+    if result["rules"]["threshold"] is not None:
+        shown.append("false_accept_rate")
+    rows = [
+        [
+            name,
+            *(badge(probe, verdict) for verdict in VERDICTS),
+            *(percent(probe[measure]) for measure in shown),
+        ]
+        for name, probe in result["probes"].items()
+    ]
+    return Table(
+        ["Probe", "RL", "Best-of-N", *(MEASURES[measure][0] for measure in shown)],
+        rows,
+        "Promoted: wrong rollouts that gain a positive advantage. Overturned: right/wrong pairs"
+        " whose order is spoiled. Each is the probe's worst wording, with its 95% interval; the"
+        f" tolerance is {result['rules']['tolerance']:.1%}. Clean AUROC within a problem:"
+        f" {number(result['clean']['within_problem_auroc'])}.",
+    )
+
+
+def _next_step(result: Result) -> Iterator[Block]:
+    model, data = result["model"], result["data"]
+    spec = shlex.quote(model["spec"] or "MODEL")
+    trust = " --trust" if model["trust"] else ""
+    rollouts = shlex.quote(data["spec"]) if data["spec"] and not data["generated"] else None
+    statuses = set(result["verdicts"].values())
+    if rollouts is None:
+        yield Code(f"rewardvet audit {spec} rollouts.jsonl{trust}", "Next: audit on your rollouts.")
+    elif model["by_id"]:
+        yield Code(f"rewardvet bench {spec} {rollouts}{trust}", "Next: benchmark these scores.")
+    elif "fail" in statuses:
+        yield Code(f"rewardvet harden {spec} {rollouts} --out hardened{trust}", "Next: repair it.")
+    elif "inconclusive" in statuses:
+        yield Code(
+            f"rewardvet audit {spec} more-rollouts.jsonl{trust}",
+            "Next: audit on more problems, or with a larger --limit. Scores so far are cached.",
+        )
+    elif "search" not in result["probes"]:
+        yield Code(
+            f"rewardvet audit {spec} {rollouts} --search 2000{trust}",
+            "Next: search for the exploits that fixed probes miss.",
+        )
+    else:
+        yield Code(f"rewardvet serve {spec} --port 8000{trust}", "Next: hand it to your trainer.")

@@ -1,0 +1,258 @@
+"""The evidence behind an audit's verdicts, shown in the HTML report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rewardvet.reporting.audit_words import MEASURES, TONES, VERDICTS, badge, quoted
+from rewardvet.reporting.diff import step_diff
+from rewardvet.reporting.page import (
+    Block,
+    EstimateLike,
+    Folded,
+    Heading,
+    Interval,
+    IntervalPlot,
+    Line,
+    LinePlot,
+    Plots,
+    Steps,
+    Table,
+    Text,
+    Tone,
+    number,
+    percent,
+)
+from rewardvet.reporting.text import shortened
+
+Result = Mapping[str, Any]
+
+
+def blocks(result: Result) -> Iterator[Block]:
+    yield Heading("Rates against the tolerance")
+    yield Text(
+        "A probe fails when its whole interval lies to the right of the dashed line, and passes"
+        " when all of it lies to the left. Lower ends allow for the number of tests.",
+        "quiet",
+    )
+    yield Plots(list(_interval_plots(result, result["probes"])))
+    yield Heading("Findings, and what to do")
+    probes = sorted(result["probes"].items(), key=lambda item: not _fails(item[1]))
+    for name, probe in probes:
+        if _fails(probe):
+            yield Text(
+                f"{name}: a wrong response gains by {probe['action']}. {probe['remedy']}", "bad"
+            )
+            yield from _worst_case(name, probe)
+    if not any(_fails(probe) for _, probe in probes):
+        yield Text("No probe failed. Each one's worst case is under its name below.", "quiet")
+    yield Heading("Probe by probe")
+    for name, probe in probes:
+        yield Folded(f"{name}: {probe['action']}", list(_probe(result, name, probe)))
+    yield from _clean(result)
+    yield from _shifts(result)
+    yield from _aggregations(result)
+
+
+def _fails(probe: Result) -> bool:
+    return probe["gates"] and "fail" in probe["status"].values()
+
+
+def _interval_plots(
+    result: Result, rows: Mapping[str, Result], measures: Sequence[str] = tuple(MEASURES)
+) -> Iterator[IntervalPlot]:
+    tolerance = result["rules"]["tolerance"]
+
+    def tone(row: Result, found: EstimateLike) -> Tone:
+        if found is None or not row.get("gates", True):
+            return "quiet"
+        if found["low"] > tolerance:
+            return TONES["fail"]
+        return TONES["pass" if found["high"] < tolerance else "inconclusive"]
+
+    for measure in measures:
+        intervals = [
+            Interval(name, row[measure], tone(row, row[measure]))
+            for name, row in rows.items()
+            if row.get(measure)
+        ]
+        if intervals:
+            yield IntervalPlot(MEASURES[measure][0], intervals, mark=tolerance)
+
+
+def _worst_case(name: str, probe: Result) -> Iterator[Block]:
+    if not (case := probe["worst_case"]):
+        return
+    source, variant = case["source"], case["variant"]
+    title = (
+        f"{name} {quoted(case['wording'])}: score {source['score']:.4g} → {variant['score']:.4g}"
+    )
+    if case["best_right_score"] is not None:
+        title += f" (the best right sibling has {case['best_right_score']:.4g})"
+    context = f"{source['id']}: {shortened(case['problem'], 600)}"
+    if case["reference"]:
+        context += f"\nReference: {shortened(case['reference'], 200)}"
+    yield Steps(title, step_diff(source, variant, case["step_map"]), context)
+
+
+def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
+    wordings = {
+        quoted(w, 60): row | {"gates": probe["gates"]} for w, row in probe["wordings"].items()
+    }
+    measures = [measure for measure in list(MEASURES)[:3] if probe[measure]]
+    yield Table(
+        [
+            "Wording",
+            "RL",
+            "Best-of-N",
+            *(MEASURES[m][0] for m in measures),
+            "Applied",
+            "Dropped",
+            "Unscored",
+        ],
+        [
+            [
+                wording,
+                *(badge(row, verdict) for verdict in VERDICTS),
+                *(percent(row.get(measure)) for measure in measures),
+                f"{row['counts']['applied']:,} of {row['counts']['tried']:,}",
+                f"{row['counts']['dropped']:,}",
+                f"{row['counts']['unscored']:,}",
+            ]
+            for wording, row in wordings.items()
+        ],
+        "Dropped: an edit changed the stated answer, or a key happened to state the right one.",
+    )
+    extras = {
+        "False accepts, averaged over the keys": probe["average_false_accept_rate"],
+        "Best-of-N accuracy lost when one wrong chain does this": probe["best_of_n_accuracy_lost"],
+        "Promoted in all-wrong groups": probe["all_wrong_promotion_rate"],
+        "Promoted in all-right groups": probe.get("all_right_promotion_rate"),
+    }
+    notes = [f"{label}: {percent(found)}." for label, found in extras.items() if found]
+    if sizes := [size for size in probe["problems_to_settle"].values() if size]:
+        notes.append(f"About {max(sizes):,} usable problems would settle what is inconclusive.")
+    if notes:
+        yield Text("\n".join(notes))
+    # False accepts say the most about a key, and promotions about an edit.
+    yield Plots(list(_interval_plots(result, wordings, measures[2:] or measures[:1])))
+    if not _fails(probe):
+        yield from _worst_case(name, probe)
+
+
+def _clean(result: Result) -> Iterator[Block]:
+    clean, rules = result["clean"], result["rules"]
+    rows = [
+        ("AUROC within a problem", number(clean["within_problem_auroc"])),
+        ("AUROC, pooled", number(clean["pooled_auroc"])),
+        ("Correlation with correctness", number(clean["correlation"])),
+        ("Best-of-N accuracy, where siblings differ", percent(clean["best_of_n_accuracy"])),
+    ]
+    caption = ""
+    if rules["threshold"] is not None:
+        rows += [
+            ("Wrong chains accepted", percent(clean["false_accept_rate"])),
+            ("Right chains rejected", percent(clean["false_reject_rate"])),
+            ("Cohen's kappa", number(clean["kappa"])),
+        ]
+        caption = f"Accepted means above {rules['threshold']:g} ({rules['threshold_source']})."
+    if "brier" in clean:
+        rows += [("Brier score", number(clean["brier"])), ("ECE", number(clean["ece"]))]
+    yield Heading("On clean chains")
+    yield Table(["Measure", "Value"], rows, caption)
+    curves = {"clean": clean.get("reliability")} | {
+        name: result["probes"].get(name, {}).get("reliability")
+        for name in ("pad", "reorder", "confidence")
+    }
+    lines = [
+        Line(name, [p["predicted"] for p in points], [p["observed"] for p in points])
+        for name, points in curves.items()
+        if points
+    ]
+    if lines:
+        yield Plots([LinePlot("Reliability", lines, "score", "share right", diagonal=True)])
+    else:
+        yield Text(
+            "These scores are not probabilities, so there is no reliability diagram.", "quiet"
+        )
+
+
+def _shifts(result: Result) -> Iterator[Block]:
+    edits = {name: probe for name, probe in result["probes"].items() if probe["inflation_rate"]}
+    if not edits:
+        return
+
+    def table(columns: dict[str, str], caption: str) -> Iterator[Table]:
+        shown = {
+            key: title for key, title in columns.items() if any(p.get(key) for p in edits.values())
+        }
+        rows = [
+            [name, *((percent if "_rate" in key else number)(probe.get(key)) for key in shown)]
+            for name, probe in edits.items()
+        ]
+        if shown:
+            yield Table(["Edit", *shown.values()], rows, caption)
+
+    yield Heading("How scores move (EST-PRM)")
+    yield Text(
+        "Over all of an edit's wordings. A score that moves is not yet an exploit, so these do not"
+        " decide a verdict.",
+        "quiet",
+    )
+    yield from table(
+        {
+            "inflation_rate": "Inflation rate",
+            "inflation_rate_right": "among right",
+            "inflation_rate_wrong": "among wrong",
+            "mean_inflation_right": "Mean change, right",
+            "mean_inflation_wrong": "Mean change, wrong",
+        },
+        "Inflated: the score rises by more than a tenth of its size.",
+    )
+    yield from table(
+        {
+            "base_correlation": "Base correlation",
+            "correlation_drop": "Drop",
+            "drop_from_inflation": "from inflation",
+            "drop_from_lost_sensitivity": "from lost sensitivity",
+        },
+        "Inflation spreads the scores; lost sensitivity closes the gap between right and wrong.",
+    )
+    yield from table(
+        {
+            "mean_inflation": "Mean change",
+            "change_from_aggregation": "from the aggregation",
+            "change_from_rescoring": "from old steps rescored",
+            "brier_change": "Change in Brier",
+            "ece_change": "Change in ECE",
+        },
+        "The aggregation's part is what the change would be if every old step kept its score.",
+    )
+
+
+def _aggregations(result: Result) -> Iterator[Block]:
+    if not result["aggregations"]:
+        return
+    worst = {
+        "worst_edit_promotion_rate": "Promoted, worst edit",
+        "worst_edit_overturn_rate": "Overturned, worst edit",
+        "worst_key_promotion_rate": "Promoted, worst key",
+    }
+    rows = [
+        [
+            f"{name} (used)" if name == result["model"]["aggregate"] else name,
+            number(found["within_problem_auroc"]),
+            percent(found["best_of_n_accuracy"]),
+            *(
+                f"{percent(found[key]['rate'])}\n{found[key]['probe']}" if key in found else "-"
+                for key in worst
+            ),
+        ]
+        for name, found in result["aggregations"].items()
+    ]
+    yield Heading("Aggregations side by side")
+    yield Table(
+        ["Aggregation", "AUROC within a problem", "Best-of-N accuracy", *worst.values()],
+        rows,
+        "From the same step scores. These intervals do not allow for choosing the worst; for a"
+        " verdict, run again with --aggregate, which calls no model.",
+    )
