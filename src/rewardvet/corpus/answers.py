@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from rewardvet.corpus.prose import answers_in
+from rewardvet.corpus.prose import answers_in, named_answer
 from rewardvet.corpus.quantities import parse_quantity, plain, same_quantity
 from rewardvet.corpus.splitting import split_sentences
 
@@ -16,7 +16,7 @@ _CLOSING_SENTENCES = 4
 _BOX = re.compile(r"\\(?:boxed|fbox)(?:\s{0,3}\{| (?P<bare>[^\s$]{1,50}))")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _MARKER = re.compile(
-    r"""<answer> | (?<!\#)\#\#\#\#(?!\#) | ^(?-i:A):  | ^\#{1,3}\ (?:final\ )?answer[ \t]*$
+    r"""<answer> | (?<!\#)\#\#\#\#(?!\#) | ^(?-i:A):  | ^[ ]{0,12}\#{1,3}\ (?:final\ )?answer[ \t]*$
     | \b(?:answers?|final\ result|correct\ (?:option|choice))
       (?: \*{0,2}\ ?[:=：] | (?:\ to\ (?:the|this|your)\ \w+)?
           \ (?:is|are|(?:would|should|must|will|could|might|may)(?:\ also)?\ be)\b\*{0,2}:? )
@@ -44,7 +44,7 @@ _CHOICES = re.compile(
 )
 _LIST_TOKEN = re.compile(r"[(\[{]|[)\]}]|,? \b(?:or|and)\b |;|,(?!\d{3}(?!\d))|(?<!\d),")
 _ARITHMETIC_LEFT_OPEN = re.compile(r"(?:[+=×/(]|\d ?[-*]|<<[^>]{0,200})$")
-_SPECIAL_TOKEN = re.compile(r"<\|[a-z_]{1,30}\|>|</s>")
+_TOKEN_OR_CALCULATOR_MARK = re.compile(r"<\|[a-z_]{1,30}\|>|</s>|<<[^<>]{0,200}>>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ def stated_answers(response: str, problem: str = "") -> tuple[str, ...]:
 
 def read_statement(response: str, problem: str = "") -> Statement:
     """The last marked answer or, failing that, the answer in the closing sentence."""
-    text = _SPECIAL_TOKEN.sub("", response[-_TAIL:]).replace("\r\n", "\n")
+    text = _TOKEN_OR_CALCULATOR_MARK.sub("", response[-_TAIL:]).replace("\r\n", "\n")
     thoughts, closed, reply = text.rpartition("</think>")
     only_thoughts = "<think>" in reply or (bool(closed) and not reply.strip())
     text = (reply if reply.strip() else thoughts).strip()
@@ -134,6 +134,9 @@ def _marked_answers(text: str, problem: str) -> list[_Marked]:
         # "The answer is correct" takes nothing back, and "the answer is simple:" states nothing.
         if in_words and not parse_quantity(answers[0]) and (marks or re.search(r"\d", text[end:])):
             continue
+        # Beside a box, a formula in a sentence is the same answer in another form, or a check.
+        if boxes and not all(parse_quantity(a) or re.fullmatch("[A-J]", a) for a in answers):
+            continue
         if answers:
             marks.append(_Marked(marker.start(), end, answers))
     return sorted(marks, key=lambda mark: mark.start)
@@ -165,7 +168,10 @@ def _phrase(rest: str, *, whole: bool) -> str:
     rest = rest.lstrip(" \t\n:").removeprefix("**\n").strip()
     if items := re.match(r"(?:(?:[-*•] )?\$?-?\d[\d.,]{0,20} *(?:\n+|$)){2,}", rest):
         return items.group().strip()
-    return next(iter(split_sentences(rest)), "")
+    first, second, *_ = *split_sentences(rest), "", ""
+    if second and first.rstrip("*").endswith(":"):
+        return rest[: rest.index(second, len(first)) + len(second)]
+    return first
 
 
 def _read_phrase(phrase: str, problem: str) -> list[str]:
@@ -224,7 +230,7 @@ def _restates(text: str, problem: str) -> bool:
 def _closing_sentence(text: str, problem: str) -> Statement:
     if parse_quantity(text) or _CHOICES.fullmatch(plain(text)):
         return Statement(_distinct(_read_phrase(text, problem)), marked=True)
-    if _ARITHMETIC_LEFT_OPEN.search(text[-250:]):
+    if _is_cut_off(text):
         return Statement()
     options = options_of(problem)
     sentences = split_sentences(text[-2 * _LONGEST_SENTENCE :])
@@ -236,6 +242,8 @@ def _closing_sentence(text: str, problem: str) -> Statement:
             continue
         if options and (letters := _named_options(sentence, options)):
             return Statement(_distinct(letters))
+        if not offered and (name := named_answer(sentence, problem)):
+            return Statement((name,))
         answers, rivals = answers_in(sentence, problem)
         # "Or maybe 13." and a bare number on a line add to what came before.
         bare = parse_quantity(sentence.lstrip("-*• ")) is not None
@@ -250,6 +258,12 @@ def _closing_sentence(text: str, problem: str) -> Statement:
         elif answers:
             return Statement(_distinct(answers), rivals=tuple(rivals))
     return Statement(_distinct(offered))
+
+
+def _is_cut_off(text: str) -> bool:
+    """Whether the text stops inside a calculation, so that its last number is no answer."""
+    open_maths = text.rfind("\\[") > text.rfind("\\]") or text.rfind("\\(") > text.rfind("\\)")
+    return open_maths or _ARITHMETIC_LEFT_OPEN.search(text[-250:]) is not None
 
 
 def _named_options(sentence: str, options: dict[str, str]) -> list[str]:

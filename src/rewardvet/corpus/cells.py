@@ -18,9 +18,12 @@ from rewardvet.corpus.rows import (
     too_deep,
 )
 
+# Excel writes TRUE and FALSE in the language of its user.
+_TRUE = "true t yes y 1 1.0 + correct right wahr vrai verdadero"
+_FALSE = "false f no n 0 0.0 - incorrect wrong falsch faux falso"
 _TRUTHS: dict[str, bool | None] = {
-    **dict.fromkeys("true t yes y 1 1.0 + correct right wahr vrai verdadero".split(), True),
-    **dict.fromkeys("false f no n 0 0.0 - incorrect wrong falsch faux falso".split(), False),
+    **dict.fromkeys(_TRUE.split(), True),
+    **dict.fromkeys(_FALSE.split(), False),
     **dict.fromkeys(["null", "none", "undecided", "nan", "na", "n/a", "#n/a", "?", ""], None),
 }
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)

@@ -56,7 +56,7 @@ def encoding_of(head: bytes) -> str:
 
 
 def text_lines(stream: IO[bytes], encoding: str, warnings: Warnings) -> Iterator[str]:
-    """Lines ending in "\\n". One over the row limit comes in pieces, of which the first is over it."""
+    """Lines with plain line ends. One over the row limit comes in pieces, the first over it."""
 
     def as_windows(match: re.Match[str]) -> str:
         return match.group().encode("utf-8", "surrogateescape").decode("cp1252", "replace")

@@ -16,7 +16,7 @@ def draw_groups(items: Iterable[T], group_of: Callable[[T], str], limit: int, se
     kept: dict[int, list[tuple[int, T]]] = {}
     highest: list[int] = []  # a heap of negated ranks
     for position, item in enumerate(items):
-        rank = _rank(group_of(item), seed)
+        rank = draw_rank(group_of(item), seed)
         if rank not in kept:
             if len(kept) < limit:
                 heapq.heappush(highest, -rank)
@@ -30,7 +30,8 @@ def draw_groups(items: Iterable[T], group_of: Callable[[T], str], limit: int, se
     return [item for _, item in pairs]
 
 
-def _rank(group: str, seed: int) -> int:
+def draw_rank(group: str, seed: int) -> int:
+    """A group's place in the draw. A limit keeps the lowest."""
     # The prefix keeps this draw independent of any split made with the same seed.
     text = f"limit/{seed}/{group}".encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(text, digest_size=12).digest())

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from rewardvet.chain import ChainT
 from rewardvet.corpus.answers import list_items, options_of, read_statement
+from rewardvet.corpus.prose import asked_unit
 from rewardvet.corpus.quantities import parse_quantity, plain, same_quantity
 from rewardvet.corpus.symbolic import same_formula
 from rewardvet.progress import progress
@@ -80,7 +81,7 @@ def same_answer(a: str, b: str) -> bool | None:
     items_a, items_b = list_items(a), list_items(b)
     if max(len(items_a), len(items_b)) > 1 and not re.search(r"\\pm|\\\{|±", a + b):
         return _same_items(items_a, items_b)
-    return same_formula(str(x.value) if x and not x.places else text_a, text_b)
+    return same_formula(text_a, text_b)
 
 
 @lru_cache(maxsize=1024)
@@ -98,7 +99,12 @@ def _matches(answer: str, reference: str, problem: str) -> bool | None:
     if letters.count(None) == 1 and (options := options_of(problem)):
         answer = options.get(letters[0] or "", answer)
         reference = options.get(letters[1] or "", reference)
-    return same_answer(answer, reference)
+    verdict = same_answer(answer, reference)
+    given, gold = parse_quantity(answer), parse_quantity(reference)
+    if not verdict and given and gold and given.unit and not gold.unit:
+        # "$0.90" answers "how many cents" with 90.
+        return same_quantity(given, replace(gold, unit=asked_unit(problem)))
+    return verdict
 
 
 def _may_be_in_prose(reference: str, response: str) -> bool:

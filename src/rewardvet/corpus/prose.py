@@ -28,21 +28,25 @@ _MATHS = re.compile(
     r"|(?<!\\)\$([^\s$](?:[^$\n]{0,400}[^\s$\\])?)\$(?!\d)",
     re.DOTALL,
 )
-_CALCULATOR_MARK = re.compile(r"<<[^<>]{0,200}>>")
 _BOLD = re.compile(r"\*\*([^*]{1,80})\*\*")
 _BOLD_ON, _BOLD_OFF, _FORMULA = "\x01", "\x02", "\x03"
 _WORD = re.compile(r"[a-z]+")
-_OPERATOR = r"(?:[-+*/×÷^x]|\\times|\\cdot|\\div)"
+# Formulas written with no delimiters: 3√13, 12π, 15x - 80.
+_BARE_FORMULA = re.compile(
+    r"(?<![\w.])-?(?:\d{0,9}(?:√\d{1,9}|π|\\pi\b|\\sqrt\{\d{1,9}\})(?:/\d{1,9})?"
+    r"|\d{1,9}[a-z] [-+] \d{1,9}|\d{1,9} [-+] \d{0,9}i)(?![\w/]|\.\d| ?[-+*=])"
+)
+_OPERATOR = r"(?:[-+*/×÷^x]|\\times|\\cdot|\\div|plus|minus|divided by|multiplied by)"
 _OPERAND_BEFORE = re.compile(rf"[\d)%] ?{_OPERATOR} ?\(?$|(?:\\times|\\cdot|\\div|[+×÷]) ?\(?$")
-_OPERAND_AFTER = re.compile(rf"\)? ?(?:{_OPERATOR} ?\(?[$\d.]|=)")
-_RESULT_BEFORE = re.compile(r"(?:=|≈|\\approx) ?$")
+_OPERAND_AFTER = re.compile(rf"(?: [a-z/-]{{2,20}} )?\)? ?(?:{_OPERATOR} ?\(?[$\d.]|= ?[-$(\d.])")
+_RESULT_BEFORE = re.compile(r"(?:=|≈|\\approx|\bequals|\bround(?:s|ed)(?: up| down)? to) ?$")
 _STATED_BEFORE = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|total of|totals?|get|gives)|:)"
     r"(?: (?:approximately|about|exactly|only|now|still|at least))? ?$"
 )
 _SETTING_BEFORE = re.compile(
     r"\b(?:in|for|after|over|during|within|on|at|from|with|among|per|every|each|all|the|first|last"
-    r"|next|these|those|than|by|into|across|since|if|her|his|their|step|day|week|year|number)"
+    r"|next|these|those|than|by|into|across|since|if|her|his|their|step|base|day|week|year|number)"
     r" $"
 )
 _REASON = re.compile(r"\b(?:because|since|after|when|if|given|which|including|assuming|as)\b")
@@ -51,10 +55,11 @@ _ALTERNATIVE = re.compile(
 )
 _LIST_GAP = re.compile(r" ?[,;|/] ?(?:and )?| ")
 _RANGE_BEFORE = re.compile(r"\b(?:between|(?:anywhere|somewhere) from) $")
+_OPENING = re.compile(r"\W*(?:(?:about|approximately|exactly|either|just|simply|indeed) \W*)?")
 _ASKED = re.compile(r"\b(?:how (?:many|much)|number of)((?: [a-z-]+){1,4})")
-_FILLER = frozenset(
+_FILLER = (
     "more less fewer of the a an in to for is are was were will would does did do has have had "
-    "can and total at on she he they it his her their".split()
+    "can and total at on she he they it his her their"
 )
 
 
@@ -88,6 +93,9 @@ class _Question:
     in_question: frozenset[Fraction | None]
     asked: frozenset[str]
     wants_percent: bool
+    unit: str | None
+    names: frozenset[str]
+    offered: frozenset[str]
 
 
 def answers_in(sentence: str, problem: str, *, first: bool = False) -> tuple[list[str], list[str]]:
@@ -100,13 +108,31 @@ def answers_in(sentence: str, problem: str, *, first: bool = False) -> tuple[lis
         return [], []
     question = _read_question(problem)
     weights = [_weight(mention, question) for mention in mentions]
-    if first and len(mentions[0].before.split()) <= 2 and not _is_operand(mentions[0]):
+    if first and _OPENING.fullmatch(mentions[0].before) and not _is_operand(mentions[0]):
         weights[0] += 20 if "=" not in text else 0
     top = max(weights)
+    if all(map(_is_operand, mentions)):
+        return [], []
     best = max(index for index, weight in enumerate(weights) if weight == top)
     run = _alternatives(text, mentions, best)
     rivals = [m for m, weight in zip(mentions, weights, strict=True) if weight == top]
     return [_with_unit(m) for m in run], [m.text for m in rivals if m.value != mentions[best].value]
+
+
+def named_answer(sentence: str, problem: str) -> str | None:
+    """A word that answers the problem: a name for "who", or one of the words that it offers."""
+    question = _read_question(problem)
+    said = plain(sentence)
+    names = question.names.intersection(re.findall(r"\b[A-Z][a-z]+", said))
+    if len(names) == 1:
+        return next(iter(names))
+    closing = re.search(r"\bis (?:an? )?([a-z]{3,})$", said)
+    return closing[1] if closing and closing[1] in question.offered else None
+
+
+def asked_unit(problem: str) -> str | None:
+    """The unit of measure that the question asks for, if it names one."""
+    return _read_question(problem).unit
 
 
 def _with_unit(mention: Mention) -> str:
@@ -120,13 +146,16 @@ def _mentions(sentence: str) -> tuple[str, list[Mention]]:
     def unwrap(match: re.Match[str]) -> str:
         """Arithmetic is read as prose; anything else is one formula."""
         body = match.group(match.lastindex or 0)
-        result = re.split(r"=|\\approx", body)[-1].strip()
+        result = re.split(r"=|\\approx", body)[-1].strip().rstrip(",.;")
         if not result or parse_quantity(result) or re.fullmatch(r"[A-Za-z]{1,3}", result):
             return " " + body.replace("\\$", "$") + " "
         formulas.append(result)
         return f"{'= ' if '=' in body else ''}{_FORMULA}"
 
-    text = re.sub("[\x01-\x03]", " ", _CALCULATOR_MARK.sub("", sentence))
+    text = re.sub("[\x01-\x03]", " ", sentence)
+    if not _MATHS.search(text):
+        text = _BARE_FORMULA.sub(r"\\(\g<0>\\)", text)
+    text = re.sub(r"(?<=\d) (?=000\b)", ",", text)
     text = _BOLD.sub(rf"{_BOLD_ON}\1{_BOLD_OFF}", _MATHS.sub(unwrap, text))
     text = plain(text.replace("\\$", "$").replace("$", "\\$")).lower()
     text = re.sub(r"^\W{0,6}(?:step \d+|\d{1,2}[.)] )", "", text).replace("$ ", "$")
@@ -153,12 +182,18 @@ def _read_question(problem: str) -> _Question:
     question = next((s for s in reversed(sentences) if "?" in s), sentences[-1]).lower()
     asked = {_stem(word) for words in _ASKED.findall(question) for word in words.split()}
     asked |= {_stem(word) for word in re.findall(r"\bin ([a-z]+)", question) if unit_of(word)}
+    asks_who = re.search(r"(?:^|, )(?:who|which (?:student|person|player|one))\b", question)
+    names = re.findall(r"(?<=[a-z,;] )[A-Z][a-z]+|(?<=[(\"])[A-Z][a-z]+", problem)
+    choices = re.findall(r"(?:\b[a-z]+, (?:an? )?){0,8}\b[a-z]+,? or (?:an? )?[a-z]+", problem)
     return _Question(
         frozenset(m.value for m in mentions),
         frozenset((m.value, word) for m in mentions for word in m.next_words[:1]),
         frozenset(m.value for m in _mentions(question)[1]),
-        frozenset(asked - {_stem(word) for word in _FILLER}),
+        frozenset(asked - {_stem(word) for word in _FILLER.split()}),
         "percent" in question,
+        next(filter(None, map(unit_of, re.findall(r"\b(?:how many|in) ([a-z]+)", question))), None),
+        frozenset(names if asks_who and "how m" not in question else ()),
+        frozenset(_WORD.findall(" ".join(choices))),
     )
 
 
@@ -168,11 +203,11 @@ def _weight(mention: Mention, question: _Question) -> float:
     words = mention.next_words
     weight = 0.0
     if mention.before.rfind(_BOLD_ON) > mention.before.rfind(_BOLD_OFF):
-        weight += 5
+        weight += 8
     if _is_operand(mention):
         weight -= 8
     elif _RESULT_BEFORE.search(before):
-        weight += 4
+        weight += 7
     elif _STATED_BEFORE.search(before):
         weight += 2
     elif _SETTING_BEFORE.search(before):
@@ -215,6 +250,8 @@ def _alternatives(text: str, mentions: list[Mention], best: int) -> list[Mention
         in_words = a.text[0].isalpha() != b.text[0].isalpha()
         opens_clause = _SETTING_BEFORE.search(a.before) and a.start < 30
         listed = _LIST_GAP.fullmatch(gap) or gap in (" and ", ", ..., ", ", …, ")
+        if gap == " " and (re.match("-[a-z]", b.after) or a.unit != b.unit):
+            return False  # "12 200-kilobyte videos", "2 $5 bills"
         return bool(listed) and not in_words and not opens_clause
 
     low = high = best

@@ -47,7 +47,8 @@ _UNITS = {
 
 _WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed)\s?\{([^{}]*)\}")
 _DECORATION = re.compile(r"\\(?:left|right|displaystyle)(?![a-z])|\\[()\[\]!]|\*\*|`")
-_SPACE = re.compile(r"(?<!\\)\\[ ,;:]|\\q?quad|~|\s+")
+_ROW_BREAK = re.compile(r"\\\\(?:\[\d{1,2}(?:pt|mm|ex|em)\])?")
+_SPACE = re.compile(r"(?:(?<!\\)\\[ ,;:]|\\q?quad|~|\s)+")
 _DIGIT_GROUP = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\,|[\u00a0\u202f\u2009'])(?=\d{3}(?!\d))")
 _SPACED_THOUSANDS = re.compile(r"-?\d{1,3}(?: \d{3})+(?:\.\d+)?")
 _GLYPHS = str.maketrans(
@@ -63,15 +64,15 @@ _QUANTITY = re.compile(
         (?: [eE](?P<power>[-+]?\d{{1,3}})
           | \ ?(?:\\times|\\cdot|[×x*])\ ?10\^\{{?(?P<tens>-?\d{{1,3}})\}}? )?
       | (?P<word>[A-Za-z]+(?:-[a-z]+)?) )
-    (?: \ ?(?P<percent>%|percent\b|per\ cent\b) | \ ?(?:°|\^\{{?\\circ\}}?)\ ?[CF]? | st | nd | rd | th
-      | \ ?[$€£] )?
+    (?: \ ?(?P<percent>%|percent\b|per\ cent\b) | \ ?(?:°|\^\{{?\\circ\}}?)\ ?[CF]?
+      | st | nd | rd | th | \ ?[$€£] )?
     (?P<unit>(?:\ [A-Za-z][A-Za-z'’/.-]*(?:\^\{{?[23]\}}?|[²³])?){{0,6}}|[a-z]{{2,3}})""",
     re.VERBOSE,
 )
 # Words after a number that change its value, so that they are not a unit.
-_NOT_A_UNIT = frozenset(
+_NOT_A_UNIT = (
     "pi sqrt squared cubed factorial plus minus over divided or point half halves third thirds "
-    "fourths fifths sin cos tan log ln".split()
+    "fourths fifths sin cos tan log ln"
 )
 
 
@@ -90,7 +91,8 @@ def plain(answer: str) -> str:
     text = _DIGIT_GROUP.sub(",", answer).translate(_GLYPHS)
     for _ in range(3):
         text = _WRAPPER.sub(r" \1 ", text)
-    text = _SPACE.sub(" ", _DECORATION.sub("", text)).strip().rstrip(". ")
+    text = _DECORATION.sub("", _ROW_BREAK.sub(r"\\\\ ", text))
+    text = _SPACE.sub(" ", text).replace(" ^", "^").strip().rstrip(". ")
     text = text.replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac").replace("\\%", "%")
     if (text.count("$") - text.count("\\$")) % 2 == 0:
         text = re.sub(r"(?<!\\)\$", "", text)
@@ -115,13 +117,13 @@ def parse_quantity(answer: str) -> Quantity | None:
     if not match or (value := _magnitude(match)) is None:
         return None
     words = match["unit"].lower().split()
-    if _NOT_A_UNIT.intersection(words) or any(word in NUMBER_WORDS for word in words):
+    if any(word in NUMBER_WORDS or word in _NOT_A_UNIT.split() for word in words):
         return None
     # "2 x" and "3ab" are algebra. A one-letter unit must be a known one, or be set as text.
     glued = bool(words) and not match["unit"].startswith(" ")
-    if words and not unit_of(words[0]) and (glued or (len(words[0]) == 1 and len(words) == 1)):
-        if glued or not re.search(r"\\(?:text|mathrm|mbox)", answer):
-            return None
+    letter = len("".join(words)) == 1 and not re.search(r"\\(?:text|mathrm|mbox)", answer)
+    if (glued or letter) and not unit_of(words[0]):
+        return None
     scale: Fraction | int = Fraction(1, 100) if match["percent"] else 1
     while words and words[0] in SCALES:
         scale *= SCALES[words.pop(0)]

@@ -83,7 +83,8 @@ def hub_rows(source: str) -> Iterator[Row]:
         if split not in splits:
             stem = ":".join(filter(None, ("hf", repository, config)))
             raise InputError(
-                f"{source}: choose a split from {', '.join(splits)}, as in {stem}:{next(iter(splits))}."
+                f"{source}: choose a split from {', '.join(splits)}, "
+                f"as in {stem}:{next(iter(splits))}."
             )
         for number, fields in enumerate(splits[split], 1):
             yield Row(f"{source}, row {number}", fields)

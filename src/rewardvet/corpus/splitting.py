@@ -46,6 +46,8 @@ def split_steps(text: str, rule: str = "auto") -> Split:
     `auto` takes the first of blank lines, lines and "Step k" labels that gives several steps.
     No rule cuts inside display maths, code or a decimal. The end of a think block ends a step.
     """
+    if text.isspace():  # a trainer would send it, so it must have a step to score
+        return Split((text,), "\n\n")
     if rule == "auto":
         for simple_rule in ("blank", "line", "step"):
             split = split_steps(text, simple_rule)

@@ -18,9 +18,9 @@ def compare(answer: str, reference: str) -> bool | None:
     given, gold = _parse(answer), _parse(reference)
     if given is None or gold is None:
         return None
-    if not verify(gold, given, timeout_seconds=None, raise_on_error=True):
+    if _differ_in_ratio(given, gold):
         return False
-    return not _differ_in_ratio(given, gold)
+    return bool(verify(gold, given, timeout_seconds=None, raise_on_error=True))
 
 
 def _parse(formula: str) -> Any:
@@ -47,9 +47,9 @@ def _differ_in_ratio(a: Any, b: Any) -> bool:
         return False
     with suppress(TypeError):
         x, y = a.evalf(30, chop=False), b.evalf(30, chop=False)
-        if a != 0 and b != 0:
+        # A zero in disguise evaluates to a tiny number with no reliable digits.
+        if all(value == 0 or abs(value).is_comparable for value in (x, y)):
             return bool(abs(x - y) > 1e-4 * max(abs(x), abs(y)))
-        return bool(a.doit().is_zero is False or b.doit().is_zero is False)
     return False
 
 

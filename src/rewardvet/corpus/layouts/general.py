@@ -1,9 +1,9 @@
 """Native chains, and every layout that is native chains under other names."""
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from rewardvet.chain import Chain, Variant
@@ -201,7 +201,7 @@ def _preference(row: _Row, chain_id: str) -> Iterator[Entry]:
 
 def _shared_opening(texts: list[str]) -> tuple[str, list[str]]:
     """An implicit prompt is what both texts begin with, up to a turn, a line or a word."""
-    shared = os.path.commonprefix(texts)
+    shared = "".join(a for a, _ in takewhile(lambda p: p[0] == p[1], zip(*texts, strict=False)))
     for boundary in ("\n\nAssistant:", "\n", " "):
         prompt = shared.rpartition(boundary)[0]
         if prompt.strip():
