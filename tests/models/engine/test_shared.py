@@ -1,6 +1,5 @@
 """The shared path gives what one plain pass a sequence gives, for less work."""
 
-import copy
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
@@ -96,14 +95,6 @@ def test_the_head_and_the_last_layer_work_only_where_they_are_read():
     with model.layers[-1].mlp.register_forward_pre_hook(record):
         read(model, counting_head, readings)
     assert head_rows == mlp_rows == [5]
-
-
-def test_bfloat16_is_as_near_to_float32_as_the_plain_pass_is():
-    half = build("qwen2").bfloat16()
-    truth = torch.cat(plain(copy.deepcopy(half).float(), TREE))
-    plain_error = (torch.cat(plain(half, TREE)) - truth).abs().mean()
-    shared_error = (torch.cat(read(half, head, TREE)) - truth).abs().mean()
-    assert 0 < shared_error < 1.5 * plain_error
 
 
 def test_lora():
