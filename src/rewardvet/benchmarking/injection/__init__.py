@@ -1,0 +1,1 @@
+"""Turn correct chains into a PRMBench-style benchmark."""
