@@ -1,4 +1,4 @@
-"""The one HTTP client: bounded concurrency, time-outs, retries, and keys that stay where they belong."""
+"""The one HTTP client: bounded concurrency, time-outs, retries, and a key for each server."""
 
 import ipaddress
 import json
@@ -165,7 +165,7 @@ class Server:
         )
 
     def _set_headers(self, request: Any) -> None:
-        """Drop what the openai client takes from OPENAI_* variables, unless it is meant for here."""
+        """Drop what the openai client takes from OPENAI_* variables, unless meant for here."""
         if not _is_openai(self._address):
             for name in set(request.headers) - _PLAIN_HEADERS - {"content-length"}:
                 del request.headers[name]
@@ -176,7 +176,7 @@ class Server:
             request.headers["authorization"] = f"Bearer {self._key}"
 
     def _redact(self, text: str) -> str:
-        # Servers quote keys back. A short one such as "EMPTY" or "1" is no secret, and is also text.
+        # Servers quote keys back. A short one such as "EMPTY" is no secret, and may be text.
         return text.replace(self._key, "[key]") if self._key and len(self._key) >= 8 else text
 
     def _one_line(self, text: str) -> str:

@@ -1,6 +1,8 @@
 """judge:NAME, a language model that compares a response with the reference."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 from rewardvet.chain import Chain
@@ -51,15 +53,19 @@ class Judge:
         self.model = open_model(name, url, options, settings)
         self._asker = Asker(self.model, settings, reasons=prompt == "cot")
         self.words = self._asker.words
-        self.info = RewardInfo(
+        self._info = RewardInfo(
             name=str(ModelName("judge", name, url)),
             kind="judge",
-            fingerprint=fingerprint(self.model.fingerprint, settings, "judge", self.template),
             threshold=0.5 if options.threshold is None else options.threshold,
             score_range=(0.0, 1.0),
             needs_reference="reference" in self.template.slots,
             format=family.name if family else None,
         )
+
+    @cached_property
+    def info(self) -> RewardInfo:
+        deciding = fingerprint(self.model.fingerprint, self.settings, "judge", self.template)
+        return replace(self._info, fingerprint=deciding)
 
     def prompt(self, chain: Chain) -> Prompt:
         response = chain.response
@@ -89,7 +95,7 @@ class Judge:
         return [self.prompt(chain) for chain in chains if self._can_judge(chain)]
 
     def _can_judge(self, chain: Chain) -> bool:
-        return not self.info.needs_reference or bool((chain.reference or "").strip())
+        return not self._info.needs_reference or bool((chain.reference or "").strip())
 
 
 def load(name: str, url: str | None, options: ModelOptions) -> Judge:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from rewardvet.chain import Chain
@@ -56,16 +57,18 @@ class Likelihood:
             refuse(settings, ["adapter"], place, "on a server")
             self.model = ServedLikelihood(name, url, options, settings)
         self._aggregate = options.aggregate or "min"
-        self.info = RewardInfo(
+        self._info = RewardInfo(
             name=str(ModelName("likelihood", name, url)),
             kind="likelihood",
-            fingerprint=fingerprint(
-                self.model.fingerprint, settings, "likelihood", self._aggregate
-            ),
             aggregate=self._aggregate,
             threshold=options.threshold,
             score_range=(0.0, 1.0),
         )
+
+    @cached_property
+    def info(self) -> RewardInfo:
+        deciding = fingerprint(self.model.fingerprint, self.settings, "likelihood", self._aggregate)
+        return replace(self._info, fingerprint=deciding)
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         layouts = [self._layout(chain) for chain in chains]

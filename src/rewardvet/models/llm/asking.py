@@ -53,6 +53,8 @@ class Asker:
             raise InputError(f"{model.name}: the settings yes and no name one word. Give two.")
         sampled = settings.votes > 1 or settings.temperature or settings.thinking
         self.generates = bool(reasons or sampled or settings.verdict == "text")
+        if not self.generates:
+            refuse(settings, ["batch_size"], model.name, "when nothing is generated")
         temperature = settings.temperature
         if temperature is None:
             temperature = _VOTING_TEMPERATURE if settings.votes > 1 else 0.0
@@ -68,8 +70,11 @@ class Asker:
         if self.generates:
             watch = self.words if self.settings.verdict == "probabilities" else None
             return [tally(group, self._generated) for group in self.replies(prompts, watch)]
-        chosen = self.model.choose(prompts, self.words, self.settings.max_tokens)
-        return [tally([completion], self.chosen) for completion in chosen]
+        return [tally([completion], self.chosen) for completion in self.choose(prompts)]
+
+    def choose(self, prompts: Sequence[Prompt]) -> list[Completion]:
+        wants_text = self.settings.verdict != "probabilities"
+        return self.model.choose(prompts, self.words, self.sampling.max_tokens if wants_text else 1)
 
     def replies(
         self, prompts: Sequence[Prompt], watch: Words | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rewardvet.errors import InputError
 from rewardvet.models.checkpoint import Checkpoint
-from rewardvet.models.llm.records import Message, Prompt, Words
+from rewardvet.models.llm.records import Message, Prompt, Words, without_chat
 from rewardvet.models.tokens import Part, Plain, text_of
 from rewardvet.progress import log
 
@@ -44,11 +44,10 @@ class PromptEncoder:
     def opening(
         self, messages: Sequence[Message], *, at_once: bool = False, continued: bool = False
     ) -> list[Part]:
-        """All that precedes the reply. `at_once` skips thinking; `continued` says a prefix follows."""
+        """What precedes the reply. `at_once` skips thinking; `continued`: a prefix follows."""
         if not self.uses_chat:
-            text = "\n\n".join(message["content"] for message in messages)
-            runs_on = not self.seq2seq and not text.endswith((":", " ", "\n"))
-            return [Plain(text), "\n" if runs_on else ""]
+            text = without_chat(messages)
+            return [Plain(text.rstrip() if self.seq2seq else text)]
         thinking = False if at_once else self._thinking
         variables = {} if thinking is None else {"enable_thinking": thinking}
         parts = self.checkpoint.encoder.chat_parts(messages, **variables)

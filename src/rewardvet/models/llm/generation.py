@@ -104,7 +104,7 @@ class Generator:
         return self._after(row, row.tokens)
 
     def _after(self, row: _Row, tokens: Sequence[int]) -> str:
-        """Decode behind the prompt's end, since SentencePiece drops the space that starts a text."""
+        """Decode behind the prompt's end: SentencePiece drops a space that starts a text."""
         lead = (row.pair[1] or row.pair[0])[-4:]
         before, whole = self.decode(lead), self.decode([*lead, *tokens])
         return whole[len(before) :] if whole.startswith(before) else self.decode(tokens)

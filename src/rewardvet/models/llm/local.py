@@ -16,15 +16,19 @@ from rewardvet.models import engine
 from rewardvet.models.checkpoint import open_checkpoint
 from rewardvet.models.llm.encoding import PromptEncoder
 from rewardvet.models.llm.generation import Generator, Sample
-from rewardvet.models.llm.records import Completion, Prompt, Sampling, Words, failed, seed_from
+from rewardvet.models.llm.records import (
+    Completion,
+    Prompt,
+    Sampling,
+    Words,
+    failed,
+    seed_from,
+    warn_if_no_verdict,
+)
 from rewardvet.models.llm.seq2seq import Pair, decoder_states, fuse_activations
 from rewardvet.models.llm.settings import BackendSettings
 from rewardvet.models.llm.vocabulary import Vocabulary, yes_probability
 from rewardvet.options import ModelOptions
-from rewardvet.progress import log
-
-# Below this share of the next token's probability, yes against no is a reading of noise.
-_LEAST_VERDICT_MASS = 0.05
 
 
 class LocalModel:
@@ -148,13 +152,7 @@ class LocalModel:
         some = states[:8]
         tokens = torch.tensor(rows).repeat(len(some))
         each = self._vocabulary.log_probabilities(some.repeat_interleave(len(rows), 0), tokens)
-        mass = float(each.exp().sum()) / len(some)
-        if mass < _LEAST_VERDICT_MASS:
-            log.warning(
-                "%s gives %r and %r only %.1f%% of its first token, so their ratio may mean "
-                "little. Try another prompt, or --set verdict=text.",
-                *(self.name, words.yes, words.no, 100 * mass),
-            )
+        warn_if_no_verdict(self.name, words, float(each.exp().sum()) / len(some))
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -173,7 +171,7 @@ class LocalModel:
 
     @cached_property
     def _ends(self) -> frozenset[int]:
-        """Chat models list the end of a turn in generation_config.json, or only in the tokenizer."""
+        """A turn's end is named in generation_config.json, or only in the tokenizer."""
         found = [self.checkpoint.tokenizer.eos_token_id, self.model.generation_config.eos_token_id]
         if path := self.checkpoint.file("generation_config.json"):
             found.append(json.loads(path.read_bytes()).get("eos_token_id"))

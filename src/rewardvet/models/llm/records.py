@@ -7,8 +7,12 @@ from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from rewardvet.errors import InputError
+from rewardvet.progress import log
 
 Message = Mapping[str, str]
+
+# Below this share of the next token's probability, yes against no is a reading of noise.
+_LEAST_VERDICT_MASS = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +115,21 @@ class LanguageModel(Protocol):
 
 def failed(reason: str) -> Completion:
     return Completion("", finished=False, error=reason)
+
+
+def without_chat(messages: Sequence[Message]) -> str:
+    """The messages as plain text for a model to go on from."""
+    text = "\n\n".join(message["content"] for message in messages)
+    return text if text.endswith((":", " ", "\n")) else text + "\n"
+
+
+def warn_if_no_verdict(name: str, words: Words, mass: float) -> None:
+    """`mass` is the probability that a reply opens with either verdict."""
+    if mass < _LEAST_VERDICT_MASS:
+        log.warning(
+            f"{name} gives {words.yes!r} and {words.no!r} only {mass:.1%} of its first token, so "
+            "their ratio may mean little. Try another prompt, or --set verdict=text."
+        )
 
 
 def cut_at_stop(text: str, stops: Sequence[str]) -> tuple[str, str | None]:

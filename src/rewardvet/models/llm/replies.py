@@ -2,22 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterator
 
 from rewardvet.models.llm.records import Completion, Words
 
 _THINKING_END = re.compile(r"</think(?:ing)?>|\[/THINK\]")
 _THINKING_START = re.compile(r"<think(?:ing)?>|\[THINK\]")
 _BOX = re.compile(r"\\boxed\s*\{((?:[^{}]|\{[^{}]{0,80}\}){0,80})\}")
-_STYLE = re.compile(r"\\(?:text|math)[a-z]*|[{}$*`\s]")
+_STYLE = re.compile(r"\\(?:text|math)[a-z]*|[{}$*`]")
 _LABEL = r"decision|verdict|judge?ment|answer|conclusion|output|result"
 _QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”|(?<!\w)\'[^\'\n]{0,300}\'(?!\w)|^>.*', re.M)
-# "I will not write Final Decision: Yes", "the student says Verdict: Yes".
+_REPORTS = r"\b(?:wr[io]t|say|said|stat|claim|print|contain|includ|quot|read|ends? with|if\b)\w*"
+# "I will not write Final Decision: Yes", "the student's answer is yes".
 _REPORTED = re.compile(
-    r"\b(?:wr[io]t|say|said|stat|claim|print|output|contain|includ|quot|read|ends? with|if\b)\w*"
-    r"[:,]?(?:\s+[\w']+){0,4}\s*$",
+    rf"{_REPORTS}[:,]?(?: (?!so\b|thus|hence|therefore)[\w']+){{0,4}} ?$"
+    r"|\b(?:student|response|reference|solution|expected|truth|given|its|their)(?:['’]s)?"
+    r"(?: final)? $",
     re.I,
 )
+_REPORTED_BLOCK = re.compile(rf"{_REPORTS}[^\n.`]{{0,40}}:\s{{0,4}}```[^`]{{0,2000}}```", re.I)
+_STEP_HEADING = re.compile(r"^\W{0,8}Step ([0-9]{1,6})\W{0,2}:", re.I | re.M)
 _LONGEST_NUMBER = 6
 
 
@@ -46,11 +49,11 @@ def read_verdict(reply: str, words: Words) -> bool:
     Failing those, a reply may open with it: "No, the totals differ."
     """
     either = f"(?P<word>{re.escape(words.yes)}|{re.escape(words.no)})"
-    text = _BOX.sub(lambda box: f"boxed: {_STYLE.sub('', box[1])}", after_thinking(reply))
+    text = _BOX.sub(lambda box: f"boxed: {_content(box)}", after_thinking(reply))
     text = re.sub(rf"[\"'“”]{either}(\.?)[\"'“”]", r"\1\2", text, flags=re.I)
     if whole := re.fullmatch(r"\W*\{(.*)\}\W*", text.replace("```json", "")[:2000], re.S):
         text = whole[1].replace('"', "").replace(",", "\n")  # {"verdict": "yes"}
-    text = _QUOTED.sub("(quotation)", text)
+    text = _QUOTED.sub("(quotation)", _REPORTED_BLOCK.sub("(quotation)", text))
     text = re.sub(r"[ \t]+", " ", re.sub(r"[*`#$]|\\[\[\]()]|</?\w+>", "", text)).strip()
     # Not "Yes or No", "Yes/No", "Yes?" or "No errors".
     other = rf"(?:or\b|{re.escape(words.yes)}\b|{re.escape(words.no)}\W*$)"
@@ -81,7 +84,7 @@ def read_first_error(reply: str, steps: int) -> int:
     """ProcessBench's shape: the last box holds the first wrong step from 0, or -1 for none."""
     text = after_thinking(reply)
     box = _BOX.match(text, max(text.rfind("\\boxed"), 0))
-    content = _STYLE.sub("", box[1]).replace("−", "-") if box else ""
+    content = _content(box).replace("−", "-") if box else ""
     if not re.fullmatch(rf"-?[0-9]{{1,{_LONGEST_NUMBER}}}", content):
         raise _unparsed("no boxed step number", reply)
     if not -1 <= int(content) < steps:
@@ -91,42 +94,49 @@ def read_first_error(reply: str, steps: int) -> int:
 
 def read_ratings(reply: str, steps: int) -> tuple[list[float], list[float]]:
     """PRMBench's shape: JSON lists `validity` and `redundancy`, with a number in [-1, 1] a step."""
-    tables = [t for t in _json_objects(after_thinking(reply)) if "validity" in t]
-    if not tables or "redundancy" not in tables[-1]:
-        raise _unparsed("no JSON with validity and redundancy", reply)
+    text = after_thinking(reply)
+    found = []
     for key in ("validity", "redundancy"):
-        values = tables[-1][key]
-        if not isinstance(values, list) or len(values) != steps:
-            raise _unparsed(f"{key} does not list {steps} steps", reply)
+        # The object around the lists is often not JSON: it holds comments, or LaTeX's backslashes.
+        lists = re.findall(rf"[\"']{key}[\"']\s*:\s*(\[[^\[\]]*\])", text)
+        bare = re.sub(r"(?://|#).*|\+(?=[0-9])", "", lists[-1] if lists else "")
+        try:
+            values = json.loads(re.sub(r",\s*\]", "]", bare))
+        except (ValueError, RecursionError):
+            raise _unparsed(f"no list {key}", reply) from None
+        if len(values) != steps:
+            raise _unparsed(f"{key} for {len(values)} of {steps} steps", reply)
         if not all(type(value) in (int, float) and -1 <= value <= 1 for value in values):
-            raise _unparsed(f"{key} holds something other than numbers from -1 to 1", reply)
-    return tables[-1]["validity"], tables[-1]["redundancy"]
+            raise _unparsed(f"{key} other than numbers from -1 to 1", reply)
+        found.append(values)
+    return found[0], found[1]
 
 
 def read_step_boxes(reply: str, steps: int) -> list[bool]:
     """A boxed "correct" or "incorrect" for each step. A critique may stop at the first error."""
     # ThinkPRM gives its boxes while it thinks.
     for text in (after_thinking(reply), reply):
-        contents = [_STYLE.sub("", box).lower() for box in _BOX.findall(text)]
-        if labels := [word == "correct" for word in contents if word in ("correct", "incorrect")]:
+        boxes = [b for b in _BOX.finditer(text) if _content(b).lower() in ("correct", "incorrect")]
+        if boxes:
             break
+    labels = [_content(box).lower() == "correct" for box in boxes]
     if len(labels) > steps or (len(labels) < steps and all(labels)):
         raise _unparsed(f"{len(labels)} boxed verdicts for {steps} steps", reply)
+    start = 0
+    for number, box in enumerate(boxes, 1):
+        headings = _STEP_HEADING.findall(text, start, box.start())
+        if headings and int(headings[-1]) != number:
+            raise _unparsed(f"no boxed verdict for step {number}", reply)
+        start = box.end()
     return labels + [False] * (steps - len(labels))
+
+
+def _content(box: re.Match[str]) -> str:
+    return _STYLE.sub("", box[1]).strip()
 
 
 def _sentence_before(text: str, position: int) -> str:
     return re.split(r"[.!?\n]", text[max(0, position - 80) : position])[-1]
-
-
-def _json_objects(text: str) -> Iterator[dict]:
-    """Flat objects, with the comments and trailing commas that models add."""
-    for block in re.findall(r"\{[^{}]*\}", text):
-        bare = re.sub(r'("(?:[^"\\\n]|\\.)*")|(?://|#).*', lambda m: m[1] or "", block)
-        try:
-            yield json.loads(re.sub(r",\s*([\]}])|(?<=[\s,\[])\+(?=\d)", r"\1", bare), strict=False)
-        except (ValueError, RecursionError):
-            continue
 
 
 def _unparsed(what: str, reply: str) -> Unreadable:
