@@ -126,9 +126,12 @@ def test_look_alike_hosts_have_different_key_variables():
 
 
 def test_redirects_are_not_followed():
-    with StandIn({}) as other, StandIn(Raw(307, headers={"location": other.url})) as first:
-        with pytest.raises(InputError, match="Redirects"):
-            Server(first.url).post_all("x", [{}])
+    with (
+        StandIn({}) as other,
+        StandIn(Raw(307, headers={"location": other.url})) as first,
+        pytest.raises(InputError, match="Redirects"),
+    ):
+        Server(first.url).post_all("x", [{}])
     assert other.bodies == []
 
 

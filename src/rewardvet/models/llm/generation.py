@@ -98,7 +98,7 @@ class Generator:
                     row.result = Completion(text, len(row.tokens), stop=stop, p_yes=row.p_yes)
                     return
         if len(row.tokens) >= row.room:
-            row.result = Completion(self._text(row), len(row.tokens), finished=False)
+            row.result = Completion(self._text(row), len(row.tokens), False, p_yes=row.p_yes)
 
     def _text(self, row: _Row) -> str:
         return self._after(row, row.tokens)
