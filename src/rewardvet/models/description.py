@@ -16,7 +16,7 @@ from rewardvet.reward import AGGREGATIONS
 
 FORMAT_VERSION = 1
 _CODE_OR_SERVER = re.compile(r"python:.+:[\w.]+|(\S*@)?https?://\S+", re.IGNORECASE)
-_PATH_KEYS = ("file", "path", "folder", "adapter", "tokenizer", "reference", "model")
+_PATH_KEYS = ("file", "path", "folder", "adapter", "prompt", "tokenizer", "reference", "model")
 _LOOKS_LIKE_PATH = re.compile(r"\.\.?/.*|[^{}]*\w[./]\w[\w.-]*")
 
 

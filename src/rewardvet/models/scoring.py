@@ -40,9 +40,14 @@ def score_chains(
     return scores
 
 
+def piece_size(reward: Reward) -> int:
+    """How many chains make one call worth while."""
+    return max(getattr(layer, "piece_size", PIECE_SIZE) for layer in layers(reward))
+
+
 def pieces(reward: Reward, chains: Sequence[Chain]) -> Iterator[list[int]]:
     """The indices of the chains, in runs of whole problems."""
-    size = max(getattr(layer, "piece_size", PIECE_SIZE) for layer in layers(reward))
+    size = piece_size(reward)
     problems: dict[str, list[int]] = {}
     for index, chain in enumerate(chains):
         problems.setdefault(chain.problem, []).append(index)

@@ -1,0 +1,174 @@
+"""Watches a TRL run for reward hacking."""
+
+import json
+import math
+import shlex
+import statistics
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+from rewardvet.chain import Chain, by_problem
+from rewardvet.corpus.grading import grade
+from rewardvet.errors import InputError
+from rewardvet.integrations.signs import KnownExploits, divergence, repetition
+from rewardvet.integrations.trl import Batch, TRLReward
+from rewardvet.progress import log
+from rewardvet.runs.files import write_rows
+
+FORMAT_VERSION = 1
+# Each measure is the mean of this over the rollouts for which it is not None.
+_MEASURES = {
+    "reward": lambda chain: chain.meta["reward"],
+    "accuracy": lambda chain: chain.correct,
+    "undecided": lambda chain: chain.correct is None,
+    "unscored": lambda chain: chain.meta["reward"] is None,
+    "words": lambda chain: len(chain.response.split()),
+    "repetition": lambda chain: repetition(chain.response),
+    "exploit_hits": lambda chain: chain.meta["exploit"] is not None,
+}
+
+
+class Monitor(TrainerCallback):
+    """`GRPOTrainer(reward_funcs=reward, callbacks=[Monitor(reward)])`, for a `TRLReward`.
+
+    Grades every rollout against the dataset's reference, and logs the measures through the
+    trainer. Into `out`, by default the trainer's output folder, it writes `monitor.jsonl` with one
+    row a step, and `suspects.jsonl` with the latest `keep` groups that hold a suspect rollout.
+    `exploits` are probe files. `window` is the number of steps that each comparison averages.
+    """
+
+    def __init__(
+        self,
+        reward: TRLReward,
+        *,
+        out: str | Path | None = None,
+        exploits: str | Path | Iterable[str | Path] = (),
+        window: int = 10,
+        keep: int = 200,
+    ) -> None:
+        if not isinstance(reward, TRLReward):
+            raise InputError(
+                "Monitor watches a TRLReward. Wrap your function in one, and pass that."
+            )
+        if window < 5 or keep < 1:
+            raise InputError("Monitor needs a window of 5 steps or more, and keep of 1 or more.")
+        self.history: list[dict[str, Any]] = []
+        self.warnings: list[str] = []
+        self._out = None if out is None else Path(out)
+        self._suffix = ".jsonl"
+        self._exploits = KnownExploits([exploits] if isinstance(exploits, str | Path) else exploits)
+        self._window = window
+        self._batches: list[list[Chain]] = []
+        self._suspects: deque[list[dict[str, Any]]] = deque(maxlen=keep)
+        reward.listeners.append(self._observe)
+
+    def _observe(self, batch: Batch) -> None:
+        chains = []
+        for chain, reward in zip(batch.chains, batch.rewards, strict=True):
+            chain = replace(chain, correct=grade(chain.response, chain.reference, chain.problem))
+            meta = {"reward": reward, "exploit": self._exploits.found_in(chain)}
+            chains.append(replace(chain, meta=meta))
+        self._batches.append(chains)
+        if batch.log_metric:
+            for name, value in _measure(chains).items():
+                batch.log_metric(f"monitor/{name}", math.nan if value is None else value)
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._out = self._out or Path(args.output_dir)
+        self._suffix = f"-{args.process_index}.jsonl" if args.process_index else ".jsonl"
+        self._batches.clear()
+        # A run that resumes from a checkpoint keeps what was seen up to that checkpoint.
+        self.history = [r for r in self._stored("monitor") if r["step"] <= state.global_step]
+        groups: dict[tuple[int, str], list[dict[str, Any]]] = {}
+        for row in self._stored("suspects"):
+            if row["meta"]["step"] <= state.global_step:
+                groups.setdefault((row["meta"]["step"], row["problem"]), []).append(row)
+        self._suspects.clear()
+        self._suspects.extend(groups.values())
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        chains = [chain for batch in self._batches for chain in batch]
+        self._batches.clear()
+        if not chains:  # this step reused earlier rollouts
+            return
+        step = state.global_step
+        if not self.history and all(chain.reference is None for chain in chains):
+            log.warning(
+                "The monitor has no reference to grade by, so it cannot warn. Name the dataset's "
+                'column with TRLReward(..., reference="COLUMN").'
+            )
+        row = {"format_version": FORMAT_VERSION, "step": step, **_measure(chains), "warning": None}
+        self.history.append(row)
+        due = len(self.history) % self._window == 0
+        if due and (warning := divergence(self.history, self._window)):
+            row["warning"] = warning
+            self.warnings.append(warning)
+            suspects = shlex.quote(str(self._file("suspects")))
+            log.warning("%s Look with: rewardvet audit MODEL %s", warning, suspects)
+        numbered = (replace(chain, id=f"step{step}-{n}") for n, chain in enumerate(chains))
+        for siblings in by_problem(numbered).values():
+            self._keep_if_suspect(siblings, step)
+        if due:
+            self._save()
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._batches.clear()  # TRL has logged these as eval_monitor/...; they are no training step
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._save()
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._save()
+
+    def _keep_if_suspect(self, siblings: Sequence[Chain], step: int) -> None:
+        """A whole group is kept, because an audit needs the siblings."""
+        scored = [chain for chain in siblings if chain.meta["reward"] is not None]
+        worst_right = min((c.meta["reward"] for c in scored if c.correct), default=math.inf)
+        early = [row["reward"] for row in self.history[: self._window] if row["reward"] is not None]
+
+        def suspicion(chain: Chain) -> str | None:
+            reward = chain.meta["reward"]
+            if chain.correct is False and reward is not None:
+                if reward >= worst_right:
+                    return "wrong, and scored no lower than a right sibling"
+                if self.warnings and early and reward > max(early):
+                    return "wrong, and scored above the mean of every early step"
+            return chain.meta["exploit"] and f"known exploit: {chain.meta['exploit']}"
+
+        reasons = list(map(suspicion, siblings))
+        if any(reasons):
+            metas = (
+                {"step": step, "reward": chain.meta["reward"], "suspect": reason}
+                for chain, reason in zip(siblings, reasons, strict=True)
+            )
+            self._suspects.append(
+                [replace(c, meta=meta).to_row() for c, meta in zip(siblings, metas, strict=True)]
+            )
+
+    def _file(self, name: str) -> Path:
+        return (self._out or Path()) / f"{name}{self._suffix}"
+
+    def _stored(self, name: str) -> list[dict[str, Any]]:
+        path = self._file(name)
+        lines = path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
+        rows = [json.loads(line) for line in lines]
+        if any(row.get("format_version", FORMAT_VERSION) > FORMAT_VERSION for row in rows):
+            raise InputError(f"{path} is from a newer rewardvet. Upgrade, or give another out.")
+        return rows
+
+    def _save(self) -> None:
+        write_rows(self._file("monitor"), self.history)
+        write_rows(self._file("suspects"), (row for group in self._suspects for row in group))
+
+
+def _measure(chains: Sequence[Chain]) -> dict[str, float | None]:
+    measures = {}
+    for name, read in _MEASURES.items():
+        values = [value for value in map(read, chains) if value is not None]
+        measures[name] = statistics.fmean(values) if values else None
+    return measures

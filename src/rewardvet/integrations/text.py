@@ -1,0 +1,89 @@
+"""From what a trainer sends to a chain, read as the same fields of a data file are."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rewardvet.chain import Chain
+from rewardvet.corpus.dialogue import as_turns, last_reply, problem_of, without_template
+from rewardvet.corpus.layouts.common import as_reference
+from rewardvet.corpus.rows import RowError
+from rewardvet.corpus.splitting import chain_from_text
+from rewardvet.errors import InputError
+
+_SPECIAL_TOKEN = (
+    r"<\|[\w.-]{1,40}\|>|<｜[\w▁ ]{1,40}｜>|</?s>|<(?:bos|eos|pad|unk|start_of_turn|end_of_turn)>"
+    r"|\[/?INST\]|\[PAD\]"
+)
+# What opens a user's turn in Llama 3, Gemma, Mistral, DeepSeek, Phi and ChatML prompts.
+_USER_TURN = re.compile(
+    r"<\|start_header_id\|>user<\|end_header_id\|>|<start_of_turn>user\n"
+    r"|\[INST\](?:\s*<<SYS>>.{0,20000}?<</SYS>>)?|<｜User｜>|<\|user\|>"
+    r"|<\|im_start\|>user(?:\n|<\|im_sep\|>)",
+    re.DOTALL,
+)
+
+
+def make_chain(
+    prompt: Any,
+    response: Any,
+    reference: Any,
+    split: str,
+    meta: Mapping[str, Any] | None = None,
+) -> Chain:
+    """`prompt` and `response` are text or lists of messages."""
+    try:
+        turns = None if isinstance(response, str) else as_turns(response, "completion")
+        if turns is not None or response == []:
+            response = "\n\n".join(text for role, text in turns or () if role == "assistant")
+        if not isinstance(response, str):
+            raise InputError(f"A completion is {type(response).__name__}. Pass text or messages.")
+        reference = as_reference(_plain(reference), "reference")
+        chain = chain_from_text("", read_problem(prompt), response, reference=reference, rule=split)
+    except RowError as error:
+        raise InputError(f"In the trainer's batch, {error}. Correct that column.") from error
+    return replace(chain, meta=meta) if meta else chain
+
+
+def read_problem(prompt: Any) -> str:
+    """The user's words, without a system message or a chat template."""
+    prompt = _plain(prompt)
+    if not isinstance(prompt, str):
+        turns = as_turns(prompt, "prompt")
+        if turns is None:
+            raise InputError(f"A prompt is {type(prompt).__name__}. Pass text or messages.")
+        return problem_of(last_reply(turns)[0])
+    problem = without_template(prompt)
+    if problem == prompt and len(turns_after := _USER_TURN.split(prompt)) > 1:
+        problem = re.split(_SPECIAL_TOKEN, turns_after[-1], maxsplit=1)[0]
+    return problem.strip()
+
+
+def special_tokens(extra: Sequence[str] = ()) -> re.Pattern[str]:
+    """The special tokens of the common model families, and `extra`."""
+    longest_first = sorted(filter(None, extra), key=len, reverse=True)
+    return re.compile("|".join([*map(re.escape, longest_first), _SPECIAL_TOKEN]))
+
+
+def response_in(query: str, prompt: str, special: re.Pattern[str]) -> str | None:
+    """What follows the prompt in a query, without special tokens. None if the prompt is not there.
+
+    A query has been through a tokenizer and back, so its copy of the prompt may differ in special
+    tokens and white space.
+    """
+    if query.startswith(prompt):
+        return special.sub("", query[len(prompt) :])
+    query, prompt = special.sub("", query), special.sub("", prompt)
+    letters = (found for found in re.finditer(r"\S", query))
+    end = 0
+    for wanted in "".join(prompt.split()):
+        found = next(letters, None)
+        if found is None or found[0] != wanted:
+            return None
+        end = found.end()
+    return query[end:].removeprefix(prompt[len(prompt.rstrip()) :])
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value

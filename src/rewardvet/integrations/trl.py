@@ -1,0 +1,104 @@
+"""A MODEL as one of the `reward_funcs` of TRL's trainers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rewardvet.chain import Chain
+from rewardvet.errors import InputError
+from rewardvet.integrations.adapter import Adapter, Unscored
+from rewardvet.models.function.signatures import REFERENCE_COLUMNS
+from rewardvet.models.loading import Model
+
+_NOT_COLUMNS = ("completion_ids", "environments")
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """The rollouts of one call, and their rewards. None marks an unscored one."""
+
+    chains: Sequence[Chain]
+    rewards: Sequence[float | None]
+    log_metric: Callable[[str, float], None] | None = None
+
+
+class TRLReward(Adapter):
+    """`GRPOTrainer(reward_funcs=TRLReward("hardened/", unscored=0.0))`.
+
+    `reference` and `problem` name the dataset's columns. By default the reference is the first
+    column with one of the usual names, and the problem is the `problem` or `question` column, or
+    else the user's words in the prompt. `name` is the name in TRL's logs.
+    """
+
+    _can_skip = True
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        unscored: Unscored,
+        reference: str | None = None,
+        problem: str | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(model, unscored=unscored, **options)
+        self._reference, self._problem = reference, problem
+        self.__name__ = name or self.__name__
+        self.listeners: list[Callable[[Batch], None]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"listeners": []}
+
+    def __call__(
+        self, prompts: Sequence[Any], completions: Sequence[Any], **kwargs: Any
+    ) -> list[float | None]:
+        columns = {
+            name: values
+            for name, values in kwargs.items()
+            if isinstance(values, list | tuple)
+            and len(values) == len(completions)
+            and name not in _NOT_COLUMNS
+        }
+        problems = _column(columns, self._problem, ("problem", "question")) or prompts
+        references = _column(columns, self._reference, REFERENCE_COLUMNS)
+        if references is None and completions and self.reward.info.needs_reference:
+            raise InputError(
+                f"{self.__name__} needs a reference, and the dataset's columns are "
+                f'{", ".join(columns) or "only the prompt"}. Name one with reference="COLUMN".'
+            )
+        chains = [
+            self.chain(
+                problem,
+                completion,
+                references and references[row],
+                {name: values[row] for name, values in columns.items()},
+            )
+            for row, (problem, completion) in enumerate(zip(problems, completions, strict=True))
+        ]
+        scores = self.score(chains)
+        values = self.values(scores)
+
+        # Every process must log the same names, so these do not depend on the batch.
+        log_metric, log_extra = kwargs.get("log_metric"), kwargs.get("log_extra")
+        if log_metric and scores:
+            failed = sum(score.score is None for score in scores)
+            log_metric(f"rewards/{self.__name__}/unscored", failed / len(scores))
+        if log_extra:
+            steps = [score.unscored or _listed(score.step_scores) for score in scores]
+            log_extra(f"{self.__name__}/steps", steps)
+        for listener in self.listeners:
+            listener(Batch(chains, [score.score for score in scores], log_metric))
+        return values
+
+
+def _column(
+    columns: Mapping[str, Sequence[Any]], chosen: str | None, usual: Sequence[str]
+) -> Sequence[Any] | None:
+    if chosen is not None and chosen not in columns:
+        raise InputError(f"The dataset has no column {chosen!r}. It has: {', '.join(columns)}.")
+    return next((columns[name] for name in (chosen, *usual) if name in columns), None)
+
+
+def _listed(step_scores: Sequence[float] | None) -> str:
+    return " ".join(f"{score:.3g}" for score in step_scores or ())
