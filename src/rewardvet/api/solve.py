@@ -1,0 +1,207 @@
+"""`solve`: best-of-N or beam search, with a fixed or an adaptive budget."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rewardvet.api.common import (
+    Data,
+    Model,
+    describe_reward,
+    finish,
+    parse_options,
+    resumable,
+    with_splitter_of,
+)
+from rewardvet.api.result import Result
+from rewardvet.calibration.sampler import (
+    DEFAULT_MAX_TOKENS,
+    DEFAULT_TEMPERATURE,
+    PromptSource,
+    Sampler,
+    problems_of,
+    read_prompt,
+)
+from rewardvet.calibration.targets import policies_of
+from rewardvet.corpus.loading import load_data
+from rewardvet.errors import InputError
+from rewardvet.models.loading import load_reward
+from rewardvet.models.policy import Policy, Sampling, load_policy
+from rewardvet.models.wrappers.calibration import find_calibrated
+from rewardvet.options import ModelOptions
+from rewardvet.progress import log
+from rewardvet.runs.files import write_rows
+from rewardvet.runs.folder import open_run, scratch
+from rewardvet.solving.adaptive import Choice
+from rewardvet.solving.beam import Beam
+from rewardvet.solving.beam_runs import live_beam
+from rewardvet.solving.budget import DEFAULT_CONFIDENCE, check_confidence
+from rewardvet.solving.live import live_best_of_n
+from rewardvet.solving.replay import Replay, check_replayable, replay
+
+DEFAULT_SAMPLES = 32
+
+_RULES = {"best-of-n": ("agreement", "ias"), "beam": ("ias-m", "ias-k")}
+
+
+def solve(
+    model: Model,
+    data: Data,
+    *,
+    policy: str | Policy | None = None,
+    adaptive: bool = False,
+    search: str = "best-of-n",
+    rule: str | None = None,
+    samples: int | None = None,
+    confidence: float | None = None,
+    compare: bool = False,
+    max_loss: float | None = None,
+    orders: int | None = None,
+    folds: int | None = None,
+    width: int | None = None,
+    branches: int | None = None,
+    stride: int | None = None,
+    max_steps: int | None = None,
+    prompt: PromptSource | None = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
+    max_tokens: int | None = None,
+    policy_settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Result:
+    """Pick an answer to each problem, and report accuracy against the samples and tokens spent.
+
+    With no `policy`, DATA's own samples are replayed in random orders. A `rule` implies
+    `adaptive`. The result's rows are the picks. An option that does not apply is refused.
+    """
+    model_options, data_options = parse_options(options)
+    adaptive = adaptive or rule is not None
+    beam_options = _given(width=width, branches=branches, stride=stride, max_steps=max_steps)
+    replay_options = _given(orders=orders, folds=folds, max_loss=max_loss)
+    sampling = _given(temperature=temperature, top_p=top_p, max_tokens=max_tokens)
+    _check_search(search, rule, samples, confidence)
+    if policy is None:
+        live = _given(prompt=prompt, policy_set=policy_settings or None, compare=compare or None)
+        _refuse(
+            sampling | live | ({"search beam": 1} if search == "beam" else {}), "needs --policy"
+        )
+    else:
+        _refuse(replay_options, "applies only without --policy, when DATA's samples are replayed")
+    if search == "beam":
+        _refuse(_given(samples=samples), "is for best-of-N; a beam has --width and --branches")
+    else:
+        _refuse(beam_options, "needs --search beam")
+    if not adaptive:
+        unused = _given(
+            confidence=confidence, max_loss=max_loss, folds=folds, compare=compare or None
+        )
+        _refuse(unused, "needs --adaptive")
+    if confidence is not None:
+        _refuse(_given(max_loss=max_loss), "chooses the threshold, which --confidence has set")
+    beam, plan = Beam(**beam_options), Replay(samples, seed=data_options.seed, **replay_options)
+
+    reward = load_reward(model, model_options)
+    data_options = with_splitter_of(reward, data_options)
+    dataset = load_data(data, data_options, grade=policy is None)
+    sampler = None
+    if policy is None:
+        check_replayable(dataset.chains, dataset.name)
+    elif reward.info.by_id:
+        raise InputError(f"{reward.info.name} cannot score new samples. Leave out --policy.")
+    else:
+        shared = ModelOptions(
+            device=model_options.device, dtype=model_options.dtype, settings=policy_settings or {}
+        )
+        defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": DEFAULT_TEMPERATURE}
+        sampler = Sampler(
+            load_policy(policy, shared),
+            read_prompt(prompt),
+            Sampling(**defaults | sampling),
+            seed=data_options.seed,
+            split=data_options.split,
+        )
+    settings = {
+        "model": describe_reward(reward.info),
+        "data": dataset.summary(),
+        "seed": data_options.seed,
+        "policy": sampler and sampler.policy.name,
+        "sampling": sampler and sampler.settings(),
+        "search": search,
+        "beam": dataclasses.asdict(beam) if search == "beam" else None,
+    }
+    asked = _given(
+        adaptive=adaptive, rule=rule, samples=samples, confidence=confidence, compare=compare
+    )
+    folder = open_run("solve", settings | asked | replay_options, out, overwrite=overwrite)
+    if model_options.cache is False and isinstance(model, str | Path):
+        reward = load_reward(model, resumable(model_options, folder))
+
+    # The uncalibrated model picks, and the calibration decides only how much to spend.
+    calibrated = find_calibrated(reward)
+    picker = calibrated.inner if calibrated else reward
+    choice = Choice(rule, confidence) if adaptive else None  # type: ignore[arg-type]
+    authors = (
+        [(sampler.policy.name, sampler.settings())] if sampler else policies_of(dataset.chains)
+    )
+    mismatches = (calibrated.calibration.mismatch(*author) for author in authors if calibrated)
+    if warning := next(filter(None, mismatches), None):
+        log.warning("%s", warning)
+    problems = problems_of(dataset.chains)
+    if sampler is None:
+        run = replay(picker, calibrated, dataset.chains, plan, choice)
+    else:
+        sampler.journal = scratch(folder) / "generations.sqlite"
+        if search == "beam":
+            chosen: Any = (rule or "ias-k") if adaptive else "fixed"
+            level = confidence or DEFAULT_CONFIDENCE
+            run = live_beam(sampler, picker, calibrated, problems, beam, chosen, level, compare)
+        else:
+            most = samples or DEFAULT_SAMPLES
+            log.info("Solving %d problems, with at most %d samples each.", len(problems), most)
+            run = live_best_of_n(sampler, picker, calibrated, problems, most, choice, compare)
+        write_rows(folder / "samples.jsonl", (chain.to_row() for chain in run.drawn))
+    write_rows(folder / "answers.jsonl", run.picks)
+
+    headline = run.values["methods"]["adaptive" if adaptive else "fixed"]
+    values = {
+        **settings,
+        "model": describe_reward(reward.info),
+        "accuracy": headline["accuracy"],
+        "budget_share": headline["budget_share"],
+        "token_share": headline["token_share"],
+        "accuracy_change": headline["change"],
+        "problems": len(run.picks),
+        "unanswered": len(problems) - len(run.picks),
+        "adaptive": None,
+        "policy_warning": warning,
+        "spent": sampler and sampler.spent(),
+        **run.values,
+    }
+    return finish("solve", values, folder=folder, rows=run.picks)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _refuse(given: Mapping[str, Any], why: str) -> None:
+    if given:
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} {why}.")
+
+
+def _check_search(
+    search: str, rule: str | None, samples: int | None, confidence: float | None
+) -> None:
+    if search not in _RULES:
+        raise InputError(f"--search {search}: use {' or '.join(_RULES)}.")
+    if rule not in (None, *_RULES[search]):
+        raise InputError(
+            f"--rule {rule}: with --search {search}, use {' or '.join(_RULES[search])}."
+        )
+    if samples is not None and samples < 1:
+        raise InputError(f"--samples is {samples}. Give 1 or more.")
+    if confidence is not None:
+        check_confidence(confidence)

@@ -1,0 +1,1 @@
+"""Fitting calibrations of a reward to one policy, and measuring them on held-out problems."""
