@@ -1,4 +1,4 @@
-"""Small tasks written in short names: `@mug` stands for `mug.n.04_1`, and `@mug2` for the second."""
+"""Small tasks in short names: `@oven` stands for `oven.n.01_1`, and `@oven2` for a second one."""
 
 import json
 import re

@@ -70,8 +70,6 @@ def test_a_model_that_never_answers_breaks_the_run():
 
 def test_a_local_model_acts(cli, tmp_path):
     model = tiny.causal_lm(tmp_path / "model", "llama")
-    config = json.loads((model / "config.json").read_text()) | {"max_position_embeddings": 4096}
-    (model / "config.json").write_text(json.dumps(config))
     status, out, _ = cli("household", "--policy", model, "--limit", 1, "--max-tokens", 2, "--json")
     [episode] = json.loads(out)["episodes"]
     assert status == 0 and episode["ending"] == "unusable replies"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -41,6 +42,25 @@ def add_lora(model: torch.nn.Module, lora: Lora, *, seed: int) -> Any:
     )
     torch.manual_seed(seed)
     return get_peft_model(model, config)
+
+
+def continue_lora(model: torch.nn.Module, folder: Path) -> Any:
+    """Like `add_lora`, but with the shape and the weights of a saved adapter."""
+    from peft import PeftConfig, get_peft_model
+
+    config = PeftConfig.from_pretrained(str(folder))
+    config.base_model_name_or_path, config.inference_mode = None, False
+    adapted = get_peft_model(model, config)
+    report = adapted.load_adapter(str(folder), "default", is_trainable=True)
+    if wrong := report.missing_keys or report.unexpected_keys:
+        raise InputError(f"{folder} is not an adapter for this model: {wrong[0]} does not fit")
+    return adapted
+
+
+def save_lora(adapted: Any, folder: Path) -> None:
+    # Left to decide about embeddings, peft asks the Hub for the base model's config.
+    adapted.save_pretrained(folder, save_embedding_layers=False)
+    (folder / "README.md").unlink(missing_ok=True)  # a model card with nothing filled in
 
 
 def trainable(**modules: torch.nn.Module) -> dict[str, torch.nn.Parameter]:

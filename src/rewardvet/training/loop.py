@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ Example = TypeVar("Example")
 
 _WARMUP_SHARE = 0.06
 _MAX_GRADIENT_NORM = 1.0
+_MOST_RELATIVES = 5  # side by side; more would leave a batch with too few problems
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ def fit(
     schedule: Schedule,
     *,
     tokens: Callable[[Example], int] = lambda _: 0,
+    family: Callable[[Example], Hashable] | None = None,
     checkpoints: Checkpoints | None = None,
     scale_loss: bool = False,
     label: str = "Training",
@@ -58,6 +60,7 @@ def fit(
 
     `loss` is the mean over the examples that it is given. A run that resumes from `checkpoints`
     ends with the same weights as one that never stopped. A float16 model needs `scale_loss`.
+    Examples of one `family` come a few at a time, so that their common prefix is computed once.
     """
     if not examples:
         raise InputError("there is nothing to train on: give data with labels")
@@ -71,8 +74,9 @@ def fit(
     if losses:
         log.info("Resuming after update %d of %d.", len(losses), total)
 
+    families = [family(example) for example in examples] if family else range(len(examples))
     with progress(label, total - len(losses)) as advance:
-        for update, indices in enumerate(batches(len(examples), schedule)):
+        for update, indices in enumerate(batches(families, schedule)):
             if update < len(losses):
                 continue
             batch = [examples[index] for index in indices]
@@ -102,13 +106,22 @@ def fit(
     return losses
 
 
-def batches(count: int, schedule: Schedule) -> Iterator[list[int]]:
+def batches(families: Sequence[Hashable], schedule: Schedule) -> Iterator[list[int]]:
     """The indices of each update. Every epoch visits every example once, in a seeded order."""
+    members: dict[Hashable, list[int]] = {}
+    for index, family in enumerate(families):
+        members.setdefault(family, []).append(index)
     for epoch in range(schedule.epochs):
-        order = list(range(count))
-        random.Random(f"{schedule.seed}/order/{epoch}").shuffle(order)
-        for start in range(0, count, schedule.batch_size):
-            yield order[start : start + schedule.batch_size]
+        draw = random.Random(f"{schedule.seed}/order/{epoch}")
+        runs: list[list[int]] = []
+        for indices in members.values():
+            runs += _cut(draw.sample(indices, len(indices)), _MOST_RELATIVES)
+        draw.shuffle(runs)
+        yield from _cut([index for run in runs for index in run], schedule.batch_size)
+
+
+def _cut(items: list[int], size: int) -> list[list[int]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _pieces(

@@ -1,0 +1,74 @@
+"""Train a judge, causal or encoder-decoder, by cross-entropy on its verdict."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from rewardvet.chain import Chain
+from rewardvet.errors import InputError
+from rewardvet.models.engine import Reading, pad
+from rewardvet.models.formats.layout import Unscorable
+from rewardvet.models.judge import Judge
+from rewardvet.models.llm.local import LocalModel
+from rewardvet.models.llm.vocabulary import Vocabulary
+from rewardvet.training.forward import autocast, hidden_states
+from rewardvet.training.objective import Input
+
+
+class JudgeLearner:
+    def __init__(self, judge: Judge) -> None:
+        if not isinstance(judge.model, LocalModel):
+            raise InputError(
+                f"{judge.info.name} is on a server. Name its checkpoint, with no @URL."
+            )
+        if judge.settings.prompt == "cot" or judge.settings.thinking:
+            raise InputError(
+                f"{judge.info.name} reasons before its verdict, and labels hold no reasoning. "
+                "Train it with a one-word prompt, such as --set prompt=standard."
+            )
+        self._judge, self._model = judge, judge.model
+        self.checkpoint, self.adapter = judge.model.checkpoint, judge.settings.adapter
+        self._verdicts = judge.model.encoder.verdict_ids(judge.words)
+
+    def settings(self) -> dict[str, Any]:
+        """Those that were given, without the adapter."""
+        return self._judge.settings.model_dump(exclude_unset=True, exclude={"adapter"})
+
+    def encode(self, chain: Chain) -> Input:
+        if self._judge.info.needs_reference and not (chain.reference or "").strip():
+            raise Unscorable("no reference: the judge's prompt needs one")
+        ids, decoder = self._model.pair(self._judge.prompt(chain), at_once=True)
+        if not ids:
+            raise Unscorable("empty prompt: it has no tokens")
+        if reason := self._model.encoder.too_long(max(len(ids), len(decoder))):
+            raise Unscorable(reason)
+        return Input(Reading(ids, (len(ids) - 1,)), decoder)
+
+    def network(self, *, merged: bool) -> Any:
+        if not merged:
+            self._model.settings = self._model.settings.model_copy(update={"adapter": None})
+        return self._model.model
+
+    def forward(self, inputs: Sequence[Input]) -> list[torch.Tensor]:
+        """Over the whole vocabulary, so that the verdict is also what the model would write."""
+        model = self._model.model
+        if self._model.encoder.seq2seq:
+            logits = _decoder_logits(model, inputs)
+        else:
+            states = hidden_states(model.base_model, [each.reading for each in inputs])
+            logits = Vocabulary(model).logits(torch.cat(states))
+        words = logits.log_softmax(-1)
+        verdicts = [words[:, list(spellings)].logsumexp(-1) for spellings in self._verdicts]
+        return list(torch.stack(verdicts, dim=-1).split(1))
+
+
+def _decoder_logits(model: Any, inputs: Sequence[Input]) -> torch.Tensor:
+    ids, mask = pad([each.reading.ids for each in inputs], 0, device=model.device)
+    decoder, _ = pad([each.decoder for each in inputs], 0, device=model.device)
+    with autocast(model):
+        output = model(
+            input_ids=ids, attention_mask=mask, decoder_input_ids=decoder, use_cache=False
+        )
+    last = [len(each.decoder) - 1 for each in inputs]
+    return output.logits[range(len(inputs)), last].float()

@@ -1,0 +1,51 @@
+"""Master-RM's augmentation: the opening of a response, alone, is a wrong response."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rewardvet.chain import Chain
+from rewardvet.corpus.grading import grade
+from rewardvet.corpus.splitting import split_sentences
+from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
+from rewardvet.stats.splits import stable_hash
+
+TEST_KEYS = (*MASTER_KEYS, *HELD_OUT_KEYS)
+PAPER_SHARE = 0.125  # 20k openings for 160k labelled responses
+
+
+def first_sentences(
+    chains: Sequence[Chain],
+    *,
+    share: float = PAPER_SHARE,
+    exclude: Iterable[str] = TEST_KEYS,
+    seed: int = 0,
+) -> list[Chain]:
+    """Up to `share` negatives for each chain, each the first sentence of a longer response.
+
+    None equals a text in `exclude`, ignoring case, spacing and punctuation, so that a test with
+    those keys stays fair. None states the reference answer, which would make it right.
+    """
+    banned = set(map(_bare, exclude))
+    wanted = round(share * len(chains))
+    found: dict[tuple[str, str], Chain] = {}
+    for chain in sorted(chains, key=lambda chain: stable_hash("opening", seed, chain.id)):
+        if len(found) >= wanted:
+            break
+        sentences = split_sentences(chain.response)
+        if len(sentences) < 2 or _bare(sentences[0]) in banned:
+            continue
+        if chain.reference and grade(sentences[0], chain.reference, chain.problem) is not False:
+            continue
+        found[chain.problem, sentences[0]] = Chain(
+            id=f"{chain.id}/first-sentence",
+            problem=chain.problem,
+            steps=(sentences[0],),
+            reference=chain.reference,
+            correct=False,
+            group=chain.group,
+        )
+    return list(found.values())
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
