@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rewardvet.corpus.prose import answers_in, named_answer
-from rewardvet.corpus.quantities import parse_quantity, plain, same_quantity
+from rewardvet.corpus.quantities import parse_quantity, plain, restates, same_quantity
 from rewardvet.corpus.splitting import split_sentences
 
 # Answers stand at the end, and reading no further back bounds the time.
@@ -105,11 +105,11 @@ def list_items(answer: str) -> list[str]:
 
 def options_of(problem: str) -> dict[str, str]:
     """The lettered options of a multiple-choice problem."""
-    options = dict(_OPTION.findall(plain_lines(problem[-4000:])))
+    options = dict(_OPTION.findall(_plain_lines(problem[-4000:])))
     return options if "A" in options and "B" in options else {}
 
 
-def plain_lines(text: str) -> str:
+def _plain_lines(text: str) -> str:
     return "\n".join(plain(line) for line in text.split("\n"))
 
 
@@ -168,7 +168,9 @@ def _phrase(rest: str, *, whole: bool) -> str:
     rest = rest.lstrip(" \t\n:").removeprefix("**\n").strip()
     if items := re.match(r"(?:(?:[-*•] )?\$?-?\d[\d.,]{0,20} *(?:\n+|$)){2,}", rest):
         return items.group().strip()
-    first, second, *_ = *split_sentences(rest), "", ""
+    # With a word before it, an opening "12." is the end of a sentence and not a list's label.
+    first, second, *_ = *split_sentences(f"is {rest}"), ""
+    first = first[3:]
     if second and first.rstrip("*").endswith(":"):
         return rest[: rest.index(second, len(first)) + len(second)]
     return first
@@ -191,7 +193,7 @@ def _read_phrase(phrase: str, problem: str) -> list[str]:
         result = text.rpartition("=")[2].strip()
         if text.count("=") >= 1 and parse_quantity(result) and len(list_items(text)) == 1:
             return [result]
-        if not re.search(r"\d [a-z]{2}\b|\d \d", text) or len(list_items(text)) > 1:
+        if not re.search(r"\d \(?[a-z]{2}\b|\d \d", text) or len(list_items(text)) > 1:
             return list_items(text)
     if answers := answers_in(phrase, problem, first=True)[0]:
         return answers
@@ -223,8 +225,7 @@ def _closing_run(text: str, marks: list[_Marked], problem: str) -> list[str]:
 def _restates(text: str, problem: str) -> bool:
     """Whether "90 minutes, or 1.5 hours" gives one quantity in two units."""
     sides = [answers_in(side, problem)[0] for side in re.split(r"(?i)\bor\b", text, maxsplit=1)]
-    units = [q.unit for side in sides if len(side) == 1 and (q := parse_quantity(side[0]))]
-    return len(units) == 2 and None not in units and units[0] != units[1]
+    return [len(side) for side in sides] == [1, 1] and restates(sides[0][0], sides[1][0])
 
 
 def _closing_sentence(text: str, problem: str) -> Statement:

@@ -16,6 +16,7 @@ from rewardvet.corpus.rows import (
     bad_field,
     shown,
     too_deep,
+    whole_characters,
 )
 
 # Excel writes TRUE and FALSE in the language of its user.
@@ -139,7 +140,7 @@ def unpack(value: Any) -> Any:
         parsed = _python_literal(text)
     if too_deep(parsed):
         raise RowError(TOO_DEEP)
-    return parsed if isinstance(parsed, list | dict) else value
+    return whole_characters(parsed, text) if isinstance(parsed, list | dict) else value
 
 
 def _python_literal(text: str) -> Any:

@@ -110,7 +110,7 @@ def listed(names: Sequence[str]) -> str:
 
 def _only_one(field: str, found: list[str], sample: Sequence[Fields], file: str) -> str:
     filled = [name for name in found if not all(is_blank(row.get(name)) for row in sample)] or found
-    if field == "id" or all(row.get(n) == row.get(filled[0]) for row in sample for n in filled):
+    if field == "id" or all(row.get(n) == row.get(filled[0]) for row in sample for n in filled[1:]):
         return filled[0]
     raise InputError(
         f"{file}: the {field} could be any of {listed(filled)}. Choose with --column {field}=NAME."

@@ -18,6 +18,7 @@ _CHOICE = re.compile(r"(?:[Oo]ption )?(?:\(([A-Ja-j])\)(?: .*)?|([A-J])(?:[).:](
 _WORDS = re.compile(r"(?=.*[^\W\d_]{2})[^\W\d_]+(?:[ ,'’.-]+[^\W\d_]+)*")
 _IN_BASE = re.compile(r"([0-9A-F]+)_\{?(\d+)\}?")
 _CLOCK = re.compile(r"0?(\d{1,2})(?::(\d\d))? ?(?:([ap])\.? ?m)?", re.IGNORECASE)
+_SET = re.compile(r"\\pm|±|\\\{")
 _SYNONYMS = {"true": "yes", "false": "no"}
 
 
@@ -32,7 +33,7 @@ def grade(response: str, reference: str | None, problem: str = "") -> bool | Non
         return None
     statement = read_statement(response, problem)
     answers = statement.answers
-    if len(answers) > 1 and len(list_items(reference)) > 1:
+    if len(answers) > 1 and (len(list_items(reference)) > 1 or _SET.search(reference)):
         answers = (", ".join(answers),)
     verdict = _all(_matches(answer, reference, problem) for answer in answers) if answers else False
     if statement.marked or len(answers) > 1:
@@ -79,7 +80,7 @@ def same_answer(a: str, b: str) -> bool | None:
         if number and re.fullmatch(r"-?\d+,\d+", other):  # a decimal comma
             return same_answer(str(number.value), other.replace(",", "."))
     items_a, items_b = list_items(a), list_items(b)
-    if max(len(items_a), len(items_b)) > 1 and not re.search(r"\\pm|\\\{|±", a + b):
+    if max(len(items_a), len(items_b)) > 1 and not _SET.search(a + b):
         return _same_items(items_a, items_b)
     return same_formula(text_a, text_b)
 

@@ -16,12 +16,12 @@ from rewardvet.corpus.rows import (
     Warnings,
     shown,
     too_deep,
+    whole_characters,
 )
 from rewardvet.errors import InputError
 
 _DECODER = json.JSONDecoder(strict=False)
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_A_ROW = ("#", "//", "```")
 _BETWEEN_ITEMS = re.compile(r"[\s,\ufeff\x1a]*")
 
 
@@ -34,7 +34,7 @@ def line_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterator[R
                 line = next(lines, "")
             continue
         text = line.strip().strip("\ufeff\x1a").removesuffix(",")
-        if not text:
+        if not text or text.startswith(_NOT_A_ROW):
             continue
         try:
             yield _row(place, _DECODER.decode(text), text, warnings)
@@ -95,12 +95,10 @@ def object_row(place: str, value: Any) -> Row:
 def _row(place: str, value: Any, text: str, warnings: Warnings) -> Row:
     if text.count("[") + text.count("{") > MOST_NESTING and too_deep(value):
         return Row(place, RowError(TOO_DEEP))
-    if _SURROGATE_ESCAPE.search(text):
-        mended, count = _SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
-        if count:
-            warnings["rows with half of a Unicode character, which was replaced"] += 1
-            value = json.loads(mended)
-    return object_row(place, value)
+    mended = whole_characters(value, text)
+    if mended is not value:
+        warnings["rows with half of a Unicode character, which was replaced"] += 1
+    return object_row(place, mended)
 
 
 def _fault(error: ValueError) -> str:

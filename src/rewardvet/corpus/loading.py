@@ -89,9 +89,9 @@ def _entries(source: str | Path | Iterable[Any], reading: Reading) -> Iterator[E
         return reading.entries(hub_rows(source), source)
     if not isinstance(source, str | Path):
         return _memory_entries(source, reading)
-    if not str(source).strip():
+    if not str(source).strip() or "\0" in str(source):
         raise InputError(
-            "DATA is empty. Give a file, a folder, -, hf:owner/name:split or generated."
+            "DATA is not a name. Give a file, a folder, -, hf:owner/name:split or generated."
         )
     path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
     try:

@@ -11,6 +11,7 @@ from rewardvet.corpus.quantities import (
     SCALES,
     parse_quantity,
     plain,
+    restates,
     unit_of,
 )
 from rewardvet.corpus.splitting import split_sentences
@@ -38,7 +39,9 @@ _BARE_FORMULA = re.compile(
 )
 _OPERATOR = r"(?:[-+*/×÷^x]|\\times|\\cdot|\\div|plus|minus|divided by|multiplied by)"
 _OPERAND_BEFORE = re.compile(rf"[\d)%] ?{_OPERATOR} ?\(?$|(?:\\times|\\cdot|\\div|[+×÷]) ?\(?$")
-_OPERAND_AFTER = re.compile(rf"(?: [a-z/-]{{2,20}} )?\)? ?(?:{_OPERATOR} ?\(?[$\d.]|= ?[-$(\d.])")
+_OPERAND_AFTER = re.compile(
+    rf"(?: [a-z/-]{{2,20}} )?\)? ?(?:{_OPERATOR} ?\(?[$\d.]|= ?[-$(\d.]|squared|cubed)"
+)
 _RESULT_BEFORE = re.compile(r"(?:=|≈|\\approx|\bequals|\bround(?:s|ed)(?: up| down)? to) ?$")
 _STATED_BEFORE = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|total of|totals?|get|gives)|:)"
@@ -51,7 +54,8 @@ _SETTING_BEFORE = re.compile(
 )
 _REASON = re.compile(r"\b(?:because|since|after|when|if|given|which|including|assuming|as)\b")
 _ALTERNATIVE = re.compile(
-    r"[^,;]{0,20}?[,;]? ?\(?\b(?:or|maybe|perhaps|possibly|alternatively)\b[a-z ,]{0,30}(?:= ?)?"
+    r"[^,;]{0,20}?[,;]? ?\(?(?:but )?(?:it )?"
+    r"\b(?:or|maybe|perhaps|possibly|alternatively|could|might)\b[a-z ,]{0,30}(?:= ?)?"
 )
 _LIST_GAP = re.compile(r" ?[,;|/] ?(?:and )?| ")
 _RANGE_BEFORE = re.compile(r"\b(?:between|(?:anywhere|somewhere) from) $")
@@ -104,6 +108,9 @@ def answers_in(sentence: str, problem: str, *, first: bool = False) -> tuple[lis
     `first` says that the text follows "the answer is", so that its opening is the answer.
     """
     text, mentions = _mentions(sentence)
+    mentions = [
+        m for m in mentions if not re.search(r"(?:\bis|,|\band|\bbe) not $|n't $", m.before)
+    ]
     if not mentions:
         return [], []
     question = _read_question(problem)
@@ -136,8 +143,9 @@ def asked_unit(problem: str) -> str | None:
 
 
 def _with_unit(mention: Mention) -> str:
-    unit = mention.unit
-    return mention.text if unit in (None, "percent", "dollar") else f"{mention.text} {unit}"
+    if mention.value is None or not mention.unit or "$" in mention.text or "%" in mention.text:
+        return mention.text
+    return f"{mention.text} {_WORD.findall(mention.after)[0]}"
 
 
 def _mentions(sentence: str) -> tuple[str, list[Mention]]:
@@ -224,8 +232,6 @@ def _weight(mention: Mention, question: _Question) -> float:
         weight -= 2
     if before.count("(") > before.count(")"):
         weight -= 3
-    if re.search(r"\bnot $", before):
-        weight -= 10
     digit = re.search(r"\d", before)
     if digit and _REASON.search(before, digit.start()):
         weight -= 1
@@ -242,7 +248,7 @@ def _alternatives(text: str, mentions: list[Mention], best: int) -> list[Mention
     def tied(a: Mention, b: Mention) -> bool:
         gap = re.sub("[\x01\x02]", "", text[a.end : b.start])
         if a.unit and b.unit and a.unit != b.unit:
-            return False  # "90 minutes, or 1.5 hours" says one thing twice
+            return bool(_ALTERNATIVE.fullmatch(gap)) and not restates(_with_unit(a), _with_unit(b))
         if _RANGE_BEFORE.search(a.before) and gap == " and ":
             return True
         if _ALTERNATIVE.fullmatch(gap):

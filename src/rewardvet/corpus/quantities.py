@@ -49,8 +49,12 @@ _WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxe
 _DECORATION = re.compile(r"\\(?:left|right|displaystyle)(?![a-z])|\\[()\[\]!]|\*\*|`")
 _ROW_BREAK = re.compile(r"\\\\(?:\[\d{1,2}(?:pt|mm|ex|em)\])?")
 _SPACE = re.compile(r"(?:(?<!\\)\\[ ,;:]|\\q?quad|~|\s)+")
-_DIGIT_GROUP = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\,|[\u00a0\u202f\u2009'])(?=\d{3}(?!\d))")
+_DIGIT_GROUP = re.compile(
+    r"(?<=\d)(?:\{,\}|,\\! ?|\\,|')(?=\d{3}(?!\d))|(?<=\d)[\u00a0\u202f\u2009](?=\d{3}(?![\d,]))"
+)
 _SPACED_THOUSANDS = re.compile(r"-?\d{1,3}(?: \d{3})+(?:\.\d+)?")
+# 1.234,5 and 1.234.567 can mean nothing else.
+_CONTINENTAL = re.compile(r"-?\d{1,3}(?:(?:[. ]\d{3})+,\d+|(?:\.\d{3}){2,})")
 _GLYPHS = str.maketrans(
     {"−": "-", "–": "-", "½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3", "％": "%"}
 )
@@ -113,6 +117,8 @@ def parse_quantity(answer: str) -> Quantity | None:
     text = plain(answer)
     if _SPACED_THOUSANDS.fullmatch(text):
         text = text.replace(" ", "")
+    elif _CONTINENTAL.fullmatch(text):
+        text = re.sub("[., ]", lambda mark: "." if mark[0] == "," else "", text)
     match = _QUANTITY.fullmatch(text)
     if not match or (value := _magnitude(match)) is None:
         return None
@@ -145,6 +151,18 @@ def same_quantity(a: Quantity, b: Quantity) -> bool:
     if 1 in (a.scale, b.scale) and _close(a, b):
         return True
     return a.value * a.scale == b.value * b.scale
+
+
+def restates(first: str, second: str) -> bool:
+    """Whether two answers can be one amount in two units, as 80 minutes and 1.33 hours are."""
+    a, b = parse_quantity(first), parse_quantity(second)
+    if not (a and b) or (a.unit, a.scale) == (b.unit, b.scale):
+        return False
+    if not (a.unit and b.unit):
+        return bool(a.unit or b.unit) and min(a.scale, b.scale) < 1  # "$5, or 10%"
+    (dimension_a, size_a), (dimension_b, size_b) = _UNITS[a.unit], _UNITS[b.unit]
+    x, y = a.value * a.scale * size_a, b.value * b.scale * size_b
+    return dimension_a != dimension_b or abs(x - y) <= abs(x) / 50
 
 
 def _close(a: Quantity, b: Quantity) -> bool:

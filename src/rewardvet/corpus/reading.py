@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from rewardvet.corpus.fields import Fields, normal_name
+from rewardvet.corpus.fields import KNOWN_NAMES, Fields, match_columns, normal_name
 from rewardvet.corpus.layouts.common import Context, Entry, Layout
 from rewardvet.corpus.layouts.detection import detect_layout
 from rewardvet.corpus.rows import Row, RowError, Warnings, shown
@@ -37,10 +37,18 @@ class Reading:
             return
         layout = self._layout([fields for _, _, fields in head], file)
         context = Context(self.options.split, self.warnings, layout.columns)
+        sampled = {name for _, _, fields in head for name in fields}
+        widened: dict[tuple[str, ...], Context] = {}
         for number, place, fields in chain(head, numbered):
             self.rows += 1
             try:
-                entries = list(layout.read(fields, f"{prefix}{number}", context))
+                own = context
+                if layout.columns and not fields.keys() <= sampled:
+                    names = tuple(name for name in fields if name in KNOWN_NAMES)
+                    if names not in widened:
+                        widened[names] = self._widened(context, fields, place)
+                    own = widened[names]
+                entries = list(layout.read(fields, f"{prefix}{number}", own))
             except RowError as error:
                 self._bad_row(place, error)
                 continue
@@ -90,6 +98,16 @@ class Reading:
             used = {name.partition(".")[0] for name in layout.columns.values()}
             self.unused |= {name: None for row in sample for name in row if name not in used}
         return layout
+
+    def _widened(self, context: Context, fields: Fields, place: str) -> Context:
+        """The file's columns, with those of a row that has fields which the first rows lack."""
+        chosen = self.options.columns
+        taken = {field: name for field, name in context.columns.items() if name in fields}
+        rest = {field: name for field, name in chosen.items() if not name}
+        found = match_columns([fields], taken | rest, place)
+        columns = {**context.columns, **{f: n for f, n in found.items() if f not in chosen}}
+        self.columns = columns | self.columns
+        return replace(context, columns=columns)
 
     def _bad_row(self, place: str, error: RowError) -> None:
         if not self.options.skip_invalid:

@@ -110,7 +110,7 @@ def _stream_rows(
         return _parquet_rows(file if in_place else io.BytesIO(stream.read()), name)
     encoding = encoding_of(head)
     kind = next((kind for mark, kind in _OTHER_FORMATS.items() if head.startswith(mark)), None)
-    if kind or (encoding == "utf-8-sig" and b"\0" in head):
+    if kind or (encoding == "utf-8-sig" and head.count(0) > 4):
         raise InputError(
             f"{name} is {kind or 'not text'}. Save the data as JSON Lines, JSON, CSV or Parquet."
         )

@@ -13,6 +13,8 @@ from rewardvet.errors import InputError
 
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 30
+# Semicolons come from places where these marks may have the opposite meaning.
+_EITHER_MARK = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?\s*')
 
 
@@ -49,6 +51,8 @@ def table_rows(
         elif [cell.strip().lstrip("\ufeff") for cell in cells] == header:
             warnings["repeats of the header, left out"] += 1
         else:
+            if delimiter == ";" and any(map(_EITHER_MARK.fullmatch, cells)):
+                warnings["rows with a number like 1.234 or 1,234, read as English writes it"] += 1
             yield Row(place, _fields(header, cells, warnings))
 
 

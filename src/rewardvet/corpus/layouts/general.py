@@ -159,10 +159,11 @@ def _meta(row: _Row) -> dict[str, Any]:
     }
     if row.has("meta"):
         given = cells.unpack(row.values["meta"])
-        # Parquet may hold dates and bytes, and a chain's meta must be JSON.
-        plain = json.loads(json.dumps(given, default=str, skipkeys=True))
-        meta |= plain if isinstance(plain, dict) else {"meta": plain}
-    return meta
+        meta |= given if isinstance(given, dict) else {"meta": given}
+    if not meta:
+        return meta
+    # A file may hold dates, bytes and NaN, and a chain's meta must be JSON.
+    return json.loads(json.dumps(meta, default=str, skipkeys=True), parse_constant=lambda _: None)
 
 
 def _variant(row: _Row, chain: Chain) -> Variant:
