@@ -14,8 +14,10 @@ from rewardvet.api.common import (
 from rewardvet.api.result import Result
 from rewardvet.chain import Chain
 from rewardvet.corpus.loading import load_data
+from rewardvet.errors import InputError
 from rewardvet.models.loading import load_reward
 from rewardvet.models.preflight import base_rewards, capability, preflight, sample_chains
+from rewardvet.options import DataOptions
 from rewardvet.reward import Reward
 
 
@@ -29,6 +31,8 @@ def check(
     With `show_prompt`, `result["prompts"]` holds what each model sees for the first chain.
     """
     model_options, data_options = parse_options({**options, "cache": False})
+    if data is None and data_options != DataOptions():
+        raise InputError("Options such as --limit and --split say how to read DATA. Give DATA too.")
     reward = load_reward(model, model_options)
     chains: tuple[Chain, ...] = ()
     if data is not None:

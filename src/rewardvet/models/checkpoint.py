@@ -101,6 +101,12 @@ class Checkpoint:
     def weight_names(self) -> frozenset[str]:
         return frozenset(self._weight_map)
 
+    @property
+    def has_weights_here(self) -> bool:
+        """Whether this is a folder with weights, which can be looked at with no download."""
+        names = [whole + suffix for whole in _WEIGHT_FILES for suffix in ("", ".index.json")]
+        return self.commit is None and any(map(self.file, names))
+
     def file(self, filename: str) -> Path | None:
         """A file of the checkpoint, fetched if need be, or None if it has none of that name."""
         if self.commit:
@@ -174,9 +180,9 @@ class Checkpoint:
             if index := self.file(f"{filename}.index.json"):
                 with self._loading(index.name):
                     return dict(_read_json(index)["weight_map"])
+        remedy = "Check the network" if self.commit else "Name a folder written by save_pretrained"
         raise InputError(
-            f"{self.name} has no {' or '.join(_WEIGHT_FILES)}, whole or sharded. "
-            "Name a folder written by save_pretrained."
+            f"{self.name}: found no {' or '.join(_WEIGHT_FILES)}, whole or sharded. {remedy}."
         )
 
     def _shard(self, filename: str) -> Path:

@@ -32,6 +32,8 @@ def load(name: str, url: str | None, options: ModelOptions) -> FormatModel:
     if url is None:
         return _load_local(name, options, keys, source, _settings(LocalSettings, given, name))
 
+    if options.dtype or options.device:  # no error: another part of the MODEL may run here
+        log.warning("%s runs on a server, so --device and --dtype do not reach it.", name)
     settings = _settings(ServedSettings, given, f"{name}@{url}")
     try:
         checkpoint = open_checkpoint(
@@ -53,11 +55,11 @@ def _load_local(
     name: str, options: ModelOptions, keys: dict[str, Any], source: Any, settings: LocalSettings
 ) -> LocalModel:
     checkpoint = open_checkpoint(name, options)
-    known = known_model(name) if checkpoint.commit else None
+    known = known_model(name)
     if settings.adapter or settings.head:
         keys = {"examples": ()} | keys  # published for other weights
     format, vocabulary, notes = _choose(checkpoint, known, options, keys, source, is_served=False)
-    is_known = known is not None and known[0] == format.name
+    is_known = bool(checkpoint.commit and known and known[0] == format.name)
     model = open_local(
         checkpoint, format, options, settings, vocabulary=vocabulary, is_known=is_known
     )
@@ -81,7 +83,7 @@ def _choose(
     elif options.format:
         format = get_format(options.format)
     else:
-        format = recognize(checkpoint, has_weights=not is_served)
+        format = recognize(checkpoint, has_weights=not is_served or checkpoint.has_weights_here)
         if format.stock_class == "TokenClassification" and "separator" not in keys:
             detail = (
                 f"A token classifier does not record its step separator, so TRL's default "

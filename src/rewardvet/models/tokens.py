@@ -200,14 +200,14 @@ class Encoder:
             start, stop = start + begin - len(lead), stop + begin - len(lead)
             if index in self.control_ids and index != self.tokenizer.unk_token_id:
                 # A unigram vocabulary holds its control tokens as ordinary pieces too.
-                spelled = [t.id for c in bare.id_to_token(index) for t in bare.model.tokenize(c)]
-                tokens += [(piece, start, stop) for piece in spelled]
+                letters = str(bare.id_to_token(index))
+                tokens += [(t.id, start, stop) for c in letters for t in bare.model.tokenize(c)]
             else:
                 tokens.append((index, start, stop))
         return tokens
 
     @cached_property
-    def _bare(self) -> tuple[Tokenizer, dict[int, int]]:
+    def _bare(self) -> tuple[Tokenizer, dict[int | None, int]]:
         """A copy that knows no control tokens, and the true ids of its other added tokens."""
         state = json.loads(self._full.to_str())
         kept = [token for token in state["added_tokens"] if token["id"] not in self.control_ids]

@@ -50,6 +50,8 @@ def get_format(name: str) -> Format:
             f"{name} has format_version {version!r}, and this rewardvet reads {FORMAT_VERSION}. "
             "Upgrade rewardvet."
         )
+    if str(keys.get("reference")).startswith(("./", "../")):
+        keys["reference"] = str(Path(name).expanduser().parent / keys["reference"])
     return _extended({"name": Path(name).stem} | keys, formats, name)
 
 

@@ -164,7 +164,9 @@ class Layout:
 
     def _chat_parts(self, problem: str, steps: Sequence[str]) -> list[Part]:
         format, prompt = self.format, self._prompt(problem)
-        turns = [] if format.system is None else [("system", [format.system])]
+        turns: list[tuple[str, list[Part]]] = []
+        if format.system is not None:
+            turns.append(("system", [format.system]))
         if self._chat == "turns":
             for number, step in enumerate(steps, 1):
                 turns.append(

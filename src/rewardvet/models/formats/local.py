@@ -123,6 +123,13 @@ class ImplicitModel(LocalModel):
             )
         super().__init__(checkpoint, layout, options, settings, [self.reference.fingerprint])
 
+    @cached_property
+    def head(self) -> heads.Head:
+        raise InputError(
+            f"{self.checkpoint.name} is an implicit PRM, which has no head to build on. "
+            "Use a PRM that has one."
+        )
+
     def cost(self, chains: Sequence[Chain]) -> dict[str, int]:
         return {"tokens": 2 * super().cost(chains)["tokens"]}
 

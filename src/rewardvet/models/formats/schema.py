@@ -118,13 +118,13 @@ class Format(Record):
             'kind = "linear" needs layers, and no other kind takes them': (
                 (self.kind == "linear") != bool(self.layers)
             ),
-            'kind = "tokens" needs one of tokens for each of weights, and no other kind takes them': (
+            'kind = "tokens" needs as many tokens as weights, and no other kind takes tokens': (
                 len(self.tokens) != (self.outputs if self.kind == "tokens" else 0)
             ),
             f'kind = "{self.kind}" has one output, so give one of weights': (
                 self.kind in ("mean-logit", "log-ratio") and self.outputs != 1
             ),
-            'kind = "log-ratio" needs chat = "reply", steps, and no normalize, offset or channels': (
+            'kind = "log-ratio" needs chat = "reply", steps, and no normalize, offset, channels': (
                 implicit
                 and (self.chat, self.level, self.normalize, self.offset, self.channels)
                 != ("reply", "step", "none", 0, {})

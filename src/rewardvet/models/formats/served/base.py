@@ -6,7 +6,9 @@ from typing import Literal
 from rewardvet.models.checkpoint import Checkpoint
 from rewardvet.models.formats.base import FormatModel
 from rewardvet.models.formats.layout import Layout
-from rewardvet.models.http import Server, ServerSettings
+from rewardvet.models.http import Server, ServerError, ServerSettings
+from rewardvet.models.llm.dialect import read_listing
+from rewardvet.models.preflight import Finding, sample_chains
 from rewardvet.options import ModelOptions
 
 
@@ -32,9 +34,28 @@ class ServedModel(FormatModel):
     ) -> None:
         self.name, self.settings, self.server = name, settings, Server(url, settings)
         self._lock = threading.Lock()
-        identity = [name, self.server.url, str(settings.endpoint), str(settings.activated)]
+        weights = read_listing(self.server, name).weights  # changes if the name is given to others
+        identity = [name, self.server.url, weights, str(settings.endpoint), str(settings.activated)]
         super().__init__(f"{name}@{self.server.url}", checkpoint, layout, options, identity)
         self._prepare()
 
     def _prepare(self) -> None:
         """Check the settings, and set up what is learnt from the server later."""
+
+    def _check_vocabulary(self) -> Finding:
+        """Ids from another tokenizer would still get scores."""
+        name, text = "vocabulary", sample_chains()[0].problem
+        # vLLM reads `prompt` and llama.cpp `content`.
+        body = {"model": self.name, "prompt": text, "content": text, "add_special_tokens": False}
+        try:
+            theirs = list(self.server.post("/tokenize", body)["tokens"])
+        except (ServerError, LookupError, TypeError):
+            return Finding(name, "skip", "The server has no /tokenize to compare with.")
+        ours = self.layout.encoder.plain(text)[1:]  # they may differ on a leading space
+        if theirs[-len(ours) :] == ours:
+            return Finding(name, "pass", f"The server tokenises as {self.checkpoint.name} does.")
+        detail = (
+            f"The server's tokenizer is not that of {self.checkpoint.name}. "
+            "Name the right one with --set tokenizer=NAME."
+        )
+        return Finding(name, "fail", detail, blocks=True)

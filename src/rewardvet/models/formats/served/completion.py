@@ -62,7 +62,10 @@ class CompletionModel(ServedModel):
     def _check_head(self) -> list[Finding]:
         labels = zip(self.format.tokens, self.layout.label_ids, strict=True)
         read = " and ".join(f"{text!r} ({index})" for text, index in labels)
-        return [Finding("head", "pass", f"The server's next-token probabilities of {read}.")]
+        return [
+            Finding("head", "pass", f"The server's next-token probabilities of {read}."),
+            self._check_vocabulary(),
+        ]
 
     def _labels(self, prefix: Prefix) -> list[float]:
         """The log-probability of each label after the prefix."""

@@ -60,8 +60,9 @@ class PoolingModel(ServedModel):
             return [str(dialect)] * len(readings)
         distinct = list(dict.fromkeys(readings))
         replies = self.server.map(lambda reading: self._rows(reading, dialect), distinct)
-        found = dict(zip(distinct, replies, strict=True))
-        return [str(r) if isinstance(r, ServerError) else r for r in map(found.get, readings)]
+        rows: list[Rows] = [str(r) if isinstance(r, ServerError) else r for r in replies]
+        found = dict(zip(distinct, rows, strict=True))
+        return [found[reading] for reading in readings]
 
     def _check_head(self) -> list[Finding]:
         dialect = self._learn()
@@ -69,7 +70,10 @@ class PoolingModel(ServedModel):
             return [Finding("server", "fail", f"/{self._endpoint}: {dialect}", blocks=True)]
         kind = "probabilities" if dialect.activated else "raw outputs"
         detail = f"/{self._endpoint} gives {kind}, {self.format.outputs} wide. {dialect.evidence}."
-        return [Finding("server", "warn" if dialect.is_guess else "pass", detail)]
+        return [
+            Finding("server", "warn" if dialect.is_guess else "pass", detail),
+            self._check_vocabulary(),
+        ]
 
     def _rows(self, reading: Reading, dialect: _Dialect) -> torch.Tensor:
         table = self._ask(reading, {dialect.flag: False} if dialect.flag else {})
@@ -150,13 +154,13 @@ class PoolingModel(ServedModel):
             return _Dialect(None, False, "They lie outside the range of probabilities")
         for flag in _FLAGS:
             try:
-                off = self._ask(readings[0], {flag: False})
+                on, off = (self._ask(readings[0], {flag: state}) for state in (True, False))
             except ServerError as error:
                 if error.status not in (400, 422):
                     raise
                 continue
-            on = off.softmax(-1) if _activation_of(off) == "softmax" else off.sigmoid()
-            if off.shape == first.shape and _close(on, first) and not _close(off, first):
+            ours = off.softmax(-1) if _activation_of(off) == "softmax" else off.sigmoid()
+            if off.shape == on.shape and _close(ours, on) and not _close(off, on):
                 return _Dialect(flag, False, f"The flag {flag} turns its activation off")
         if self.checkpoint.raw_config.get("problem_type") == "regression":
             return _Dialect(None, False, "The model is a regression, which has no activation")
