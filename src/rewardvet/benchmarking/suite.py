@@ -6,7 +6,7 @@ from typing import Any
 from rewardvet.benchmarking import best_of_n, first_error, judging, leaderboard, prmbench
 from rewardvet.benchmarking.categories import CONTROL, category_of, is_injected
 from rewardvet.benchmarking.decisions import SKYWORK_FALL, rule_for
-from rewardvet.benchmarking.labels import CLEAN, has_step_labels
+from rewardvet.benchmarking.labels import CLEAN, has_step_labels, is_sample
 from rewardvet.benchmarking.labels import first_error as first_error_of
 from rewardvet.benchmarking.thresholds import Scored, Threshold, middle_of
 from rewardvet.benchmarking.thresholds import ThresholdPlan as Plan
@@ -32,8 +32,10 @@ def skipped(chains: Sequence[Chain], *, step_scores: bool, official: bool) -> di
         reasons["first_error"] = "no chain has a labelled first error"
     if not step_scores:
         reasons = dict.fromkeys(STEP_BENCHMARKS, "the model gives no step scores") | reasons
-    if not best_of_n.pools(chains):
-        reasons["best_of_n"] = "no problem has two graded samples"
+    # A few problems that happen to repeat, as in ProcessBench, are no sample of anything.
+    competing = sum(map(len, best_of_n.pools(chains)))
+    if not competing or 2 * competing < sum(map(is_sample, chains)):
+        reasons["best_of_n"] = "too few problems have several graded samples"
     if judging.label_source(chains) is None:
         reasons["judge"] = "no chain is labelled right or wrong"
     if official and any(map(is_injected, chains)):
