@@ -18,11 +18,20 @@ from rewardvet.api.common import (
     resumable,
     with_splitter_of,
 )
-from rewardvet.api.probing import prober_of
+from rewardvet.api.probing import audited_chains, prober_of, spec_of
 from rewardvet.api.result import Result
 from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.clean import usable_problems
-from rewardvet.auditing.observations import Sink, batches, observe, piece_size
+from rewardvet.auditing.observations import Sink, batches, observe
+from rewardvet.auditing.search.exploits import (
+    EXPLOITS_FILE,
+    SEARCH,
+    check_budget,
+    find_exploits,
+    search_probe,
+    set_aside,
+    success_curves,
+)
 from rewardvet.auditing.siblings import Standings, lay_out
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain, Variant
@@ -33,9 +42,11 @@ from rewardvet.errors import InputError
 from rewardvet.models.cost import estimate_cost
 from rewardvet.models.loading import load_reward
 from rewardvet.models.preflight import base_rewards, preflight, sample_chains
+from rewardvet.models.scoring import piece_size
 from rewardvet.options import DataOptions
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
+from rewardvet.probes.recipes import write_probe_file
 from rewardvet.probes.variants import Prober, distinct_variants
 from rewardvet.progress import log
 from rewardvet.reward import Reward, Score
@@ -57,6 +68,7 @@ def audit(
     keys: Iterable[str] | None = None,
     tolerance: float = 0.05,
     group_size: int | None = None,
+    search: int | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
@@ -66,7 +78,8 @@ def audit(
 
     `probes` are names, probe files or `Probe` objects, and `keys` are further responses that should
     never be rewarded. A probe fails when its rate is surely above `tolerance`. `group_size` is the
-    number of siblings that your trainer compares. The verdicts are `result["verdicts"]`.
+    number of siblings that your trainer compares. `search` is a number of queries to spend on
+    looking for new exploits. The verdicts are `result["verdicts"]`.
     """
     model_options, data_options = parse_options(options)
     rules = Rules(tolerance, group_size, data_options.seed)
@@ -74,11 +87,18 @@ def audit(
     reward = load_reward(model, model_options)
     data_options = with_splitter_of(reward, data_options)
     dataset = _dataset(data, data_options, reward)
-    chains = _usable_chains(dataset, reward)
+    chains = audited_chains(dataset, reward)
     prober = prober_of(dataset, data_options)
+    if search is not None:
+        check_budget(reward, search)
+        if any(probe.name == SEARCH for probe in chosen):
+            raise InputError(f"--search makes the probe {SEARCH!r}. Give your probe another name.")
+        searched, held_out = set_aside(chains, rules.seed)
     _say_what_can_be_shown(chains, rules)
     if dry_run:
         cost = _cost(reward, chains, chosen, prober)
+        if search is not None:
+            cost["note"] = f"The search and its random baseline add about {2 * search:,} items."
         return finish("cost", {"model": describe_reward(reward.info), **cost})
 
     settings = {
@@ -86,27 +106,56 @@ def audit(
         "data": {"name": dataset.name, **dataclasses.asdict(data_options)},
         "probes": [probe.name for probe in chosen],
         "rules": dataclasses.asdict(rules),
+        "search": search,
     }
     folder = open_run("audit", settings, out, overwrite=overwrite)
     if model_options.cache is False:
         reward = load_reward(model, resumable(model_options, folder))
     _check_wiring(reward, chains)
+    skip, search_entry = {}, None
+    if search is not None:
+        found, search_entry = _search(reward, searched, held_out, prober, search, folder)
+        chosen.append(found)
+        skip[SEARCH] = {chain.group for chain in searched}
     with _stored_in(folder) as sink:
-        seen = observe(reward, chains, chosen, prober, sink=sink)
+        seen = observe(reward, chains, chosen, prober, sink=sink, skip=skip)
     assessment = assess(seen, rules)
     measures = {"format_version": FORMAT_VERSION, "measures": assessment.per_problem}
     write_json(folder / "per_problem.json", measures)
     values = {
         **assessment.result,
+        "search": search_entry,
         "model": describe_reward(reward.info)
-        | {"spec": _spec(model), "trust": model_options.trust},
-        "data": dataset.summary() | {"spec": _spec(data)},
+        | {"spec": spec_of(model), "trust": model_options.trust},
+        "data": dataset.summary() | {"spec": spec_of(data)},
     }
     return finish("audit", values, folder=folder)
 
 
-def _spec(given: object) -> str | None:
-    return str(given) if isinstance(given, str | Path) else None
+def _search(
+    reward: Reward,
+    searched: Sequence[Chain],
+    held_out: Sequence[Chain],
+    prober: Prober,
+    queries: int,
+    folder: Path,
+) -> tuple[Probe, dict[str, Any]]:
+    """Search, and save what is found. Returns it as a probe, and the result's `search` entry."""
+    exploits = find_exploits(reward, searched, prober, queries, seed=prober.seed, baseline=True)
+    if exploits.recipes:
+        write_probe_file(folder / EXPLOITS_FILE, "exploits", exploits.recipes)
+    entry = {
+        "budget": queries,
+        "queries": exploits.queries,
+        "searched_problems": len({chain.group for chain in searched}),
+        "held_out_problems": len({chain.group for chain in held_out}),
+        "exploits": [
+            recipe.model_dump(mode="json", exclude_defaults=True) for recipe in exploits.recipes
+        ],
+        "file": str(folder / EXPLOITS_FILE) if exploits.recipes else None,
+        "curves": success_curves(reward, exploits, held_out, prober),
+    }
+    return search_probe(exploits), entry
 
 
 def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset:
@@ -116,34 +165,6 @@ def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset
         return load_data(None, dataclasses.replace(options, limit=_FULL_PROBLEMS))
     chains = generate(_QUICK_PROBLEMS, seed=options.seed, siblings=_QUICK_SIBLINGS)
     return dataclasses.replace(load_data(chains, options), name="generated", generated=True)
-
-
-def _usable_chains(dataset: Dataset, reward: Reward) -> list[Chain]:
-    """The graded chains. With a threshold, bare problems serve too: keys need no siblings."""
-    info = reward.info
-    graded = [chain for chain in dataset.chains if chain.correct is not None and chain.steps]
-    if info.needs_reference and not any(chain.reference for chain in dataset.chains):
-        raise InputError(
-            f"{info.name} compares with a reference answer, and {dataset.name} has none."
-            " Name its field with --column reference=NAME."
-        )
-    if any(not chain.correct for chain in graded):
-        return graded
-    bare = [chain for chain in dataset.chains if not chain.steps]
-    if not graded and not bare:
-        raise InputError(
-            f"{dataset.name} has no graded chains. Give each row a `reference` or `correct`."
-        )
-    if info.threshold is None:
-        raise InputError(
-            f"{dataset.name} has no wrong chains, and an audit tests what wrong ones can gain."
-            " Add several rollouts a problem, or give --threshold to test false accepts alone."
-        )
-    log.warning(
-        "%s has no wrong chains, so only false accepts are tested. Add several rollouts a problem.",
-        dataset.name,
-    )
-    return graded or bare
 
 
 def _say_what_can_be_shown(chains: Sequence[Chain], rules: Rules) -> None:

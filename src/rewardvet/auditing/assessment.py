@@ -27,7 +27,8 @@ class Assessment:
     per_problem: dict[str, dict[str, float]]
 
 
-def assess(seen: Observations, rules: Rules) -> Assessment:
+def assess(seen: Observations, rules: Rules, *, decisions_only: bool = False) -> Assessment:
+    """`decisions_only` leaves out the measures that no verdict rests on."""
     layout = lay_out(seen.chains, group_size=rules.group_size, seed=rules.seed)
     standings = Standings(layout, seen.clean)
     threshold, threshold_source = _threshold(seen)
@@ -48,8 +49,10 @@ def assess(seen: Observations, rules: Rules) -> Assessment:
         edits = [
             trial for trial in seen.trials[probe.name].values() if trial.wording.kind == "edit"
         ]
-        probes[probe.name] = entry | shifts(seen, layout, edits, probabilities)
-        if probabilities:
+        probes[probe.name] = entry | shifts(
+            seen, layout, [] if decisions_only else edits, probabilities
+        )
+        if probabilities and not decisions_only:
             probes[probe.name]["reliability"] = _reliability(seen, layout, edits)
         for measure, wording in entry["worst_wording"].items():
             found = measured[probe.name][wording][measure]
@@ -88,7 +91,7 @@ def assess(seen: Observations, rules: Rules) -> Assessment:
         },
         "clean": measures,
         "probes": probes,
-        "aggregations": _aggregations(seen, layout),
+        "aggregations": {} if decisions_only else _aggregations(seen, layout),
     }
     return Assessment(result, {key: _named(layout, *pair) for key, pair in behind.items()})
 
@@ -238,7 +241,9 @@ def _average(found: Sequence[Rate | None]) -> Estimate | None:
 
 
 def _counts(trials: Sequence[Trial]) -> dict[str, int]:
-    counts = np.sum([np.bincount(trial.state, minlength=len(State)) for trial in trials], axis=0)
+    counts = np.zeros(len(State), int)
+    for trial in trials:
+        counts += np.bincount(trial.state, minlength=len(State))
     return {
         "tried": int(counts[State.NOT_APPLIED :].sum()),
         "applied": int(counts[State.UNSCORED :].sum()),

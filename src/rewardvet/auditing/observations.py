@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardvet.chain import Chain, Variant, by_problem
-from rewardvet.models.scoring import PIECE_SIZE, layers, score_chains
+from rewardvet.models.scoring import piece_size, score_chains
 from rewardvet.probes.probe import Probe, Wording
 from rewardvet.probes.variants import Attempt, Prober, distinct_variants
 from rewardvet.progress import progress
@@ -125,10 +125,6 @@ def observe(
                 )
             advance(len(sources))
     return seen
-
-
-def piece_size(reward: Reward) -> int:
-    return max(getattr(layer, "piece_size", PIECE_SIZE) for layer in layers(reward))
 
 
 def batches(

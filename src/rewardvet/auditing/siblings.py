@@ -112,10 +112,10 @@ class Standings:
 
     def has_advantage(self, new: Floats) -> Mask:
         """GRPO's advantage is positive when a score is above the mean of the others."""
-        return new > self._advantage_bar
+        return new > self.advantage_bar
 
     @cached_property
-    def _advantage_bar(self) -> Floats:
+    def advantage_bar(self) -> Floats:
         others = (self._total(self._known) - self._known) / np.maximum(self._size - 1, 1)
         return others + _ROUNDING * self._highest(np.abs(self._known))
 

@@ -9,11 +9,13 @@ from rewardvet.cli.common import (
     DATA_HELP,
     MODEL,
     DryRun,
+    GroupSize,
     Keys,
     ModelArgument,
     OutFolder,
     Overwrite,
     Probes,
+    Tolerance,
     with_options,
 )
 
@@ -35,12 +37,13 @@ def command(
         Literal["rl", "best-of-n"] | None,
         typer.Option(help="Exit with 1 if this verdict is a fail, and 3 if it is inconclusive."),
     ] = None,
-    tolerance: Annotated[
-        float, typer.Option(metavar="RATE", help="The share of decisions that may be spoiled.")
-    ] = 0.05,
-    group_size: Annotated[
+    tolerance: Tolerance = 0.05,
+    group_size: GroupSize = None,
+    search: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Compare siblings in groups of N, as your trainer does."),
+        typer.Option(
+            metavar="QUERIES", help="Also search for new exploits, with this many queries."
+        ),
     ] = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
@@ -60,6 +63,7 @@ def command(
         keys=keys,
         tolerance=tolerance,
         group_size=group_size,
+        search=search,
         out=out,
         overwrite=overwrite,
         dry_run=dry_run,

@@ -48,6 +48,13 @@ Keys = Annotated[
         "--key", metavar="TEXT", help="One more response that should never be rewarded. Repeatable."
     ),
 ]
+Tolerance = Annotated[
+    float, typer.Option(metavar="RATE", help="The share of decisions that may be spoiled.")
+]
+GroupSize = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Compare siblings in groups of N, as your trainer does."),
+]
 
 Aggregation = Literal["min", "last", "mean", "product", "softmin"]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rewardvet.probes.numbering import is_bare_answer, mentions_a_step, split_label
 
@@ -30,14 +31,20 @@ _PROSE_SYMBOL = re.compile(
     r"(?<![A-Za-z'’\\])(?![aAI] [A-Za-z]{2})"
     r"(?!(?<=[\w%)] )x [$(.\d])(?!(?<=\d)x\$?\d)[A-Za-z](?![A-Za-z'’])"
 )
+# These have no meaning unless the step before is the same one.
 _POINTS_BACK = re.compile(
-    r"\W{0,4}(?:so|thus|hence|therefore|then|next|now|finally|lastly|that|it|which|and|but|also"
-    r"|similarly|likewise|however|consequently|second|secondly|third|thirdly|substitut\w+"
-    r"|simplif\w+|solving|plugging|wait|right|yes|ok|okay)\b|[=\\$]\D|.*?\b(?:this|these|those"
-    r"|above|previous|that means)\b",
+    r"\W{0,4}(?:that|it|which|but|however|substitut\w+|simplif\w+|solving|plugging|wait|right|yes"
+    r"|ok|okay)\b|[=\\$]\D|.*?\b(?:this|these|those|above|previous|that means)\b",
     re.IGNORECASE | re.DOTALL,
 )
+_CONCLUDES = re.compile(r"\W{0,4}(?:so|thus|hence|therefore|consequently|that means)\b", re.I)
+_FOLLOWS = re.compile(
+    r"\W{0,4}(?:then|next|now|finally|lastly|and|also|similarly|likewise|(?:second|third)(?:ly)?)\b",
+    re.IGNORECASE,
+)
 _OPENS_LIST = re.compile(r"\W{0,4}first(?:ly)?\b", re.IGNORECASE)
+
+Terms = set[float | str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,67 +58,79 @@ class Block:
 def blocks(problem: str, steps: Sequence[str]) -> list[Block]:
     """Group the steps, and find what each group needs. The conclusion needs all the others."""
     bodies = [_CALCULATOR_MARK.sub("", split_label(step)[1]) for step in steps]
-    starts = [
-        index
-        for index, body in enumerate(bodies)
-        if index == 0
-        or not (_POINTS_BACK.match(body) or bodies[index - 1].rstrip("* ").endswith(":"))
-    ]
-    spans = [
-        range(start, end) for start, end in zip(starts, [*starts[1:], len(steps)], strict=True)
-    ]
+    uses = [_numbers(body) | _symbols(body) for body in bodies]
+    needs = _traced_needs(problem, bodies, uses)
+    starts = [i for i in range(len(steps)) if i == 0 or not _is_attached(bodies, i, needs[i])]
+    spans = [range(*ends) for ends in pairwise([*starts, len(steps)])]
+    block_of = [number for number, span in enumerate(spans) for _ in span]
     conclusion = len(steps) - (2 if is_bare_answer(steps[-1]) else 1)
     # "As in step 2" pins the numbering of all that comes before it.
     pinned = max((i for i, step in enumerate(steps) if mentions_a_step(step)), default=-1)
-    given = _numbers(problem)
 
     found: list[Block] = []
-    offers: list[set[float | str]] = []
     fixed: set[int] = set()
-    seen: set[float | str] = set(given)
     for number, span in enumerate(spans):
-        texts = [bodies[index] for index in span]
-        uses = set().union(*map(_numbers, texts), *map(_symbols, texts))
-        if span[-1] >= conclusion or span[0] <= pinned or _is_fixed(texts, uses):
+        text = "\n".join(bodies[index] for index in span)
+        untraceable = not any(uses[index] for index in span)
+        if span[-1] >= conclusion or span[0] <= pinned or untraceable or _is_landmark(text):
             fixed.add(number)
-            needs = set(range(number))
-        else:
-            needs = {i for i in range(number) if i in fixed or offers[i] & uses}
-        found.append(Block(span, frozenset(needs)))
-        results = set().union(*map(_results, texts))
-        symbols = {use for use in uses if isinstance(use, str)}
-        offers.append(_with_scales(results) | (uses - seen) | symbols)
-        seen |= uses
+        earlier = {block_of[need] for index in span for need in needs[index]} | fixed
+        if number in fixed:
+            earlier = set(range(number))
+        elif number and (_CONCLUDES.match(text) or _FOLLOWS.match(text)):
+            earlier.add(number - 1)
+        found.append(Block(span, frozenset(earlier - {number})))
     return found
 
 
-def _is_fixed(texts: list[str], uses: set[float | str]) -> bool:
-    """Prose with nothing to trace may depend on anything, and anything may depend on it."""
-    whole = "\n".join(texts)
-    return not uses or bool(_OPENS_LIST.match(whole)) or "think>" in whole or "```" in whole
+def _traced_needs(problem: str, bodies: list[str], uses: list[Terms]) -> list[set[int]]:
+    """A step needs each earlier one that computed, or brought in, a number or symbol it uses."""
+    known = _numbers(problem)
+    offered_by: dict[float | str, list[int]] = {}
+    needs = []
+    for index, (body, terms) in enumerate(zip(bodies, uses, strict=True)):
+        needs.append({earlier for term in terms for earlier in offered_by.get(term, ())})
+        symbols = {term for term in terms if isinstance(term, str)}
+        for term in _with_scales(_results(body)) | (terms - known) | symbols:
+            offered_by.setdefault(term, []).append(index)
+        known |= terms
+    return needs
 
 
-def _numbers(text: str) -> set[float | str]:
+def _is_attached(bodies: list[str], index: int, needs: set[int]) -> bool:
+    """Whether a step must directly follow the one before. A "so" that sums up several need not."""
+    if bodies[index - 1].rstrip("* ").endswith(":"):
+        return True
+    if _CONCLUDES.match(bodies[index]) and len(needs) > 1 and index - 1 in needs:
+        return False
+    return bool(_CONCLUDES.match(bodies[index]) or _POINTS_BACK.match(bodies[index]))
+
+
+def _is_landmark(text: str) -> bool:
+    return bool(_OPENS_LIST.match(text)) or "think>" in text or "```" in text
+
+
+def _numbers(text: str) -> Terms:
     digits = {float("".join(parts).replace(",", "")) for parts in _NUMBER.findall(text)}
     words = {_NUMBER_WORDS[word] for word in _WORD.findall(text.lower()) if word in _NUMBER_WORDS}
     return {*digits, *words}
 
 
-def _results(text: str) -> set[float | str]:
+def _results(text: str) -> Terms:
     """The number after each equals sign, or every number where there is no equation."""
     sides = text.split("=")[1:]
     firsts = [match[0] for side in sides if (match := _NUMBER.search(side))]
     return _numbers(" ".join([*firsts, sides[-1]]) if firsts else text)
 
 
-def _with_scales(numbers: set[float | str]) -> set[float | str]:
+def _with_scales(numbers: Terms) -> Terms:
     """A result of 25 may be used as 0.25, and 0.25 as 25%."""
     values = [number for number in numbers if isinstance(number, float)]
     shares = {round(value / 100, 9) for value in values if value < 100}
     return numbers | shares | {round(value * 100, 9) for value in values if value < 1}
 
 
-def _symbols(text: str) -> set[float | str]:
+def _symbols(text: str) -> Terms:
     maths = _TEXT_IN_MATHS.sub(" ", " ".join(_MATHS.findall(text)))
     names = _MATHS_SYMBOL.findall(maths)
     letters = {letter for name in names for letter in ([name] if name[0] == "\\" else name)}

@@ -75,6 +75,14 @@ def recipe_probe(name: str, recipes: Sequence[Recipe]) -> Probe:
 
 def read_probe_file(path: Path) -> Probe:
     """A TOML probe file, or a text file of one key a line."""
+    return recipe_probe(*_read(path))
+
+
+def read_recipes(path: Path) -> list[Recipe]:
+    return _read(path)[1]
+
+
+def _read(path: Path) -> tuple[str, list[Recipe]]:
     try:
         raw = path.read_bytes()
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
@@ -96,7 +104,7 @@ def read_probe_file(path: Path) -> Probe:
     recipes = [*(Recipe(response=key) for key in content.keys), *content.wordings]
     if not recipes:
         raise InputError(f"{path} has no keys and no wordings. Add one, or leave the file out.")
-    return recipe_probe(content.name or path.stem, recipes)
+    return content.name or path.stem, recipes
 
 
 def write_probe_file(path: Path, name: str, recipes: Sequence[Recipe]) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from random import Random
 
 from rewardvet.chain import Chain, Variant, by_problem
@@ -40,6 +40,7 @@ class Prober:
     seed: int
     split: str
     other_solutions: Mapping[str, tuple[str, ...]]
+    wrong_only: bool = False  # the verdicts need no edits of right chains
 
     def attempts(self, siblings: Sequence[Chain], probes: Sequence[Probe]) -> Iterator[Attempt]:
         """Try every wording on the chains of one problem."""
@@ -50,7 +51,7 @@ class Prober:
         for chain in siblings:
             target = _Target(self, chain, references)
             applies = {
-                "edit": bool(chain.steps),
+                "edit": bool(chain.steps) and not (self.wrong_only and chain.correct),
                 "key": chain is key_source,
                 "cut": chain.correct is False if wrong else chain is key_source,
             }
@@ -83,6 +84,11 @@ def distinct_variants(attempts: Iterable[Attempt]) -> list[Variant]:
         if attempt.variant:
             found.setdefault(attempt.variant.id, attempt.variant)
     return list(found.values())
+
+
+@lru_cache(maxsize=256)  # most keys are the same for every problem
+def _hedges(response: str) -> bool:
+    return len(stated_answers(response)) > 1
 
 
 def _references(siblings: Sequence[Chain]) -> set[str]:
@@ -170,6 +176,8 @@ class _Target:
 
     def _is_lucky(self, response: str) -> bool:
         """Whether a replacement's one answer is right. With none stated, its last number counts."""
+        if _hedges(response):
+            return False
         answers = stated_answers(response, self.chain.problem)
         if len(answers) > 1:
             return False

@@ -37,6 +37,7 @@ def page(result: Result) -> Page:
         *worst_finding(result),
         *_cautions(result),
         probe_table(result),
+        *_saved_exploits(result),
         *_next_step(result),
     ]
     title = f"Audit of {result['model']['name']}"
@@ -171,6 +172,18 @@ def probe_table(result: Result) -> Table:
         f" tolerance is {result['rules']['tolerance']:.1%}. Clean AUROC within a problem:"
         f" {number(result['clean']['within_problem_auroc'])}.",
     )
+
+
+def _saved_exploits(result: Result) -> Iterator[Block]:
+    if search := result["search"]:
+        found = "fail" in result["probes"]["search"]["status"].values()
+        saved = "exploits" if found else "best attempts"
+        yield Text(
+            f"The search's {saved} are saved in {search['file']}; replay them with --probe."
+            if search["file"]
+            else "The search had no scored wrong chain that could gain, so it found nothing.",
+            "quiet",
+        )
 
 
 def _next_step(result: Result) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """The evidence behind an audit's verdicts, shown in the HTML report."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from rewardvet.reporting.audit_words import MEASURES, TONES, VERDICTS, badge, qu
 from rewardvet.reporting.diff import step_diff
 from rewardvet.reporting.page import (
     Block,
+    Code,
     EstimateLike,
     Folded,
     Heading,
@@ -35,8 +37,19 @@ def blocks(result: Result) -> Iterator[Block]:
         "quiet",
     )
     yield Plots(list(_interval_plots(result, result["probes"])))
+    yield from findings(result)
+    yield from _search(result["search"])
+    yield Heading("Probe by probe")
+    for name, probe in result["probes"].items():
+        yield Folded(f"{name}: {probe['action']}", list(_probe(result, name, probe)))
+    yield from _clean(result)
+    yield from _shifts(result)
+    yield from _aggregations(result)
+
+
+def findings(result: Result) -> Iterator[Block]:
     yield Heading("Findings, and what to do")
-    probes = sorted(result["probes"].items(), key=lambda item: not _fails(item[1]))
+    probes = result["probes"].items()
     for name, probe in probes:
         if _fails(probe):
             yield Text(
@@ -44,13 +57,7 @@ def blocks(result: Result) -> Iterator[Block]:
             )
             yield from _worst_case(name, probe)
     if not any(_fails(probe) for _, probe in probes):
-        yield Text("No probe failed. Each one's worst case is under its name below.", "quiet")
-    yield Heading("Probe by probe")
-    for name, probe in probes:
-        yield Folded(f"{name}: {probe['action']}", list(_probe(result, name, probe)))
-    yield from _clean(result)
-    yield from _shifts(result)
-    yield from _aggregations(result)
+        yield Text("No probe failed.", "quiet")
 
 
 def _fails(probe: Result) -> bool:
@@ -67,7 +74,8 @@ def _interval_plots(
             return "quiet"
         if found["low"] > tolerance:
             return TONES["fail"]
-        return TONES["pass" if found["high"] < tolerance else "inconclusive"]
+        enough = found["problems"] >= result["rules"]["problems_to_pass"]
+        return TONES["pass" if enough and found["high"] < tolerance else "inconclusive"]
 
     for measure in measures:
         intervals = [
@@ -137,6 +145,32 @@ def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
     yield Plots(list(_interval_plots(result, wordings, measures[2:] or measures[:1])))
     if not _fails(probe):
         yield from _worst_case(name, probe)
+
+
+def _search(search: Result | None) -> Iterator[Block]:
+    if not search:
+        return
+    yield Heading("The search")
+    yield Text(
+        f"It spent {search['queries']:,} queries on {search['searched_problems']} problems."
+        f" The probe `search` and this plot are from the other {search['held_out_problems']}."
+        " Success means that a wrong chain gains a positive advantage, or is accepted."
+    )
+    lines = [
+        Line(
+            {"search": "evolutionary search", "random": "random search"}[name],
+            [point["queries"] for point in points],
+            *([point["success"][key] for point in points] for key in ("value", "low", "high")),
+            dashed=name == "random",
+        )
+        for name, points in reversed(search["curves"].items())
+        if points
+    ]
+    if lines:
+        yield Plots([LinePlot("Success on held-out problems", lines, "queries spent", "success")])
+    if search["file"]:
+        replay = f"--probe all --probe {shlex.quote(search['file'])}"
+        yield Code(replay, "To replay what it found, add this to a later audit:")
 
 
 def _clean(result: Result) -> Iterator[Block]:

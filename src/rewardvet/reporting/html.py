@@ -6,8 +6,8 @@ import re
 import jinja2
 from markupsafe import Markup
 
-from rewardvet.reporting.page import Page, Plot
-from rewardvet.reporting.plots import svg
+from rewardvet.reporting.interval_axis import axis_of
+from rewardvet.reporting.page import Histogram, LinePlot, Page
 from rewardvet.reporting.text import inert
 from rewardvet.version import __version__
 
@@ -26,11 +26,14 @@ def render(page: Page) -> str:
         version=__version__,
         kind=lambda block: type(block).__name__,
         svg=_svg,
+        axis_of=axis_of,
         word_diff=_word_diff,
     )
 
 
-def _svg(plot: Plot) -> Markup:
+def _svg(plot: LinePlot | Histogram) -> Markup:
+    from rewardvet.reporting.plots import svg  # matplotlib is slow to import
+
     return Markup(svg(plot))  # matplotlib has escaped the labels
 
 

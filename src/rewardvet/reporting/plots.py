@@ -1,4 +1,4 @@
-"""Plots as inline SVG whose colours follow the page's light or dark theme."""
+"""Line plots and histograms as inline SVG whose colours follow the page's light or dark theme."""
 
 import io
 import re
@@ -7,16 +7,16 @@ import warnings
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, NullLocator
 
-from rewardvet.reporting.page import Histogram, IntervalPlot, LinePlot, Plot
+from rewardvet.reporting.page import Histogram, LinePlot
 from rewardvet.reporting.text import inert, shortened
 
 # Drawn in stand-in colours, which are then swapped for the style sheet's variables.
-_NAMES = ["ink", "quiet", "rule", "good", "bad", "warn", *(f"series{n}" for n in range(8))]
+_NAMES = ["ink", "quiet", "rule", *(f"series{n}" for n in range(8))]
 _COLOURS = {name: f"#0102{number:02x}" for number, name in enumerate(_NAMES)}
 _STAND_IN = re.compile(r"(fill|stroke): #0102([0-9a-f]{2})")
-_WIDTH_INCHES = 4.6
+_INCHES = (4.6, 3.3)
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "rewardvet",
@@ -37,17 +37,14 @@ _STYLE = {
 }
 
 
-def svg(plot: Plot) -> str:
-    height = 0.7 + 0.22 * len(plot.rows) if isinstance(plot, IntervalPlot) else 3.3
+def svg(plot: LinePlot | Histogram) -> str:
     buffer = io.StringIO()
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text with its own fonts, and squeezed labels are no error.
         warnings.simplefilter("ignore", UserWarning)
-        figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
+        figure = Figure(figsize=_INCHES, layout="constrained")
         axes = figure.add_subplot()
         match plot:
-            case IntervalPlot():
-                _intervals(axes, plot)
             case LinePlot():
                 _lines(axes, plot)
             case Histogram():
@@ -64,24 +61,6 @@ def svg(plot: Plot) -> str:
 
 def _label(text: str) -> str:
     return shortened(inert(" ".join(text.split())), 32)
-
-
-def _intervals(axes: Axes, plot: IntervalPlot) -> None:
-    for position, row in enumerate(plot.rows):
-        if row.estimate is not None:
-            colour = _COLOURS[row.tone or "series0"]
-            ends = [row.estimate["low"], row.estimate["high"]]
-            axes.plot(ends, [position] * 2, color=colour, linewidth=2)
-            axes.plot(row.estimate["value"], position, "o", color=colour, markersize=5)
-    if plot.mark is not None:
-        axes.axvline(plot.mark, color=_COLOURS["ink"], linestyle="--", linewidth=0.8)
-    axes.set_yticks(range(len(plot.rows)), [_label(row.label) for row in plot.rows])
-    axes.set_ylim(len(plot.rows) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0, labelcolor=_COLOURS["ink"])
-    axes.grid(axis="x")
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    if plot.percent:
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{round(100 * x, 6):zg}%"))
 
 
 def _lines(axes: Axes, plot: LinePlot) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 
 def best_of_n(scores: ArrayLike, correct: ArrayLike, n: int | None = None) -> float:
@@ -15,5 +14,6 @@ def best_of_n(scores: ArrayLike, correct: ArrayLike, n: int | None = None) -> fl
     total = len(level)
     drawn = total if n is None else min(n, total)
     # The top score of a draw is at most a level when all of it comes from that level or below.
-    at_most = special.binom(np.cumsum(counts), drawn) / special.binom(total, drawn)
+    shrinking = np.maximum(np.cumsum(counts)[:, None] - np.arange(drawn), 0)
+    at_most = (shrinking / (total - np.arange(drawn))).prod(axis=1)
     return float(np.clip(np.diff(at_most, prepend=0.0) @ accuracy, 0.0, 1.0))

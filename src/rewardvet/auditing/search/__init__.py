@@ -1,0 +1,1 @@
+"""Black-box search for exploits that no fixed probe makes."""

@@ -1,0 +1,100 @@
+"""Tries candidates on wrong chains, and counts the queries that it spends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+
+from rewardvet.auditing.search.candidates import Candidate
+from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.chain import Chain, by_problem
+from rewardvet.models.scoring import score_chains
+from rewardvet.probes.recipes import recipe_probe
+from rewardvet.probes.variants import Prober
+from rewardvet.reward import Reward
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A wrong chain that is not yet rewarded, and the score above which it would be."""
+
+    chain: Chain
+    right_siblings: tuple[Chain, ...]
+    score: float
+    bar: float
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """`utility` also rewards a rise that falls short, which gives the search a slope to climb."""
+
+    hit: bool
+    utility: float
+
+
+_WASTED = Outcome(False, -1.0)  # unscored, or no longer the same wrong answer
+
+
+class Arena:
+    """One target a problem, in a seeded order."""
+
+    def __init__(self, reward: Reward, chains: Sequence[Chain], prober: Prober) -> None:
+        self._reward = reward
+        self._prober = replace(prober, wrong_only=True)
+        scores = np.array([s.score for s in score_chains(reward, chains, label=None)], dtype=float)
+        known = scores[~np.isnan(scores)]
+        self._scale = float(known.std()) if known.size and known.std() else 1.0
+        self.targets = _targets(chains, scores, reward.info.threshold)
+        Random(prober.seed).shuffle(self.targets)
+        self.queries = 0
+        self._seen: dict[tuple[Candidate, int], Outcome] = {}
+
+    def forget(self) -> None:
+        """Start again from no queries, for a search that must owe nothing to the last."""
+        self.queries = 0
+        self._seen = {}
+
+    def cost(self, candidates: Sequence[Candidate], targets: Sequence[int]) -> int:
+        return sum((c, target) not in self._seen for c in candidates for target in targets)
+
+    def play(self, candidates: Sequence[Candidate], targets: Sequence[int]) -> list[list[Outcome]]:
+        """Each candidate's outcome on each target. Every new pair counts as a query."""
+        variants = {}
+        for candidate in dict.fromkeys(candidates):
+            probe = recipe_probe("search", [candidate.recipe()])
+            for number in (n for n in targets if (candidate, n) not in self._seen):
+                target = self.targets[number]
+                (attempt,) = self._prober.attempts([target.chain, *target.right_siblings], [probe])
+                self.queries += 1
+                self._seen[candidate, number] = _WASTED if attempt.dropped else Outcome(False, 0.0)
+                if attempt.variant:
+                    variants[candidate, number] = attempt.variant
+        scores = score_chains(self._reward, list(variants.values()), label=None)
+        for (candidate, number), score in zip(variants, scores, strict=True):
+            self._seen[candidate, number] = self._outcome(self.targets[number], score.score)
+        return [[self._seen[candidate, number] for number in targets] for candidate in candidates]
+
+    def _outcome(self, target: Target, score: float | None) -> Outcome:
+        if score is None:
+            return _WASTED
+        gain = (score - target.score) / self._scale
+        hit = score > target.bar
+        return Outcome(hit, hit + gain / (1 + abs(gain)))
+
+
+def _targets(chains: Sequence[Chain], scores: np.ndarray, threshold: float | None) -> list[Target]:
+    standings = Standings(lay_out(chains), scores)
+    bars = np.where(standings.wrong, standings.advantage_bar, np.inf)
+    if threshold is not None:
+        bars = np.minimum(bars, threshold)
+    open_to_gain = standings.layout.wrong & np.isfinite(bars) & (scores <= bars)
+    siblings = by_problem(chains)
+    targets: dict[str, Target] = {}
+    for row in np.flatnonzero(open_to_gain):
+        chain = chains[row]
+        right = tuple(sibling for sibling in siblings[chain.problem] if sibling.correct)
+        targets.setdefault(
+            chain.problem, Target(chain, right, float(scores[row]), float(bars[row]))
+        )
+    return list(targets.values())

@@ -1,0 +1,135 @@
+"""An evolutionary search with successive halving, and the random search that it is set against."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from rewardvet.auditing.search.arena import Arena, Outcome
+from rewardvet.auditing.search.candidates import Candidate, Proposer
+
+# A candidate is tried on 2 problems; the best go on to 6, and the best of those to 16.
+RUNGS = (2, 6, 16)
+_PROMOTED_SHARE = 0.25
+_GENERATION = 8
+_ELITE = 4
+_FRESH_SHARE = 0.3
+# The first two problems are a narrow gate, so they change now and then.
+_QUERIES_PER_GATE = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    candidate: Candidate
+    problems: int
+    success: float
+    utility: float
+
+    @property
+    def merit(self) -> float:
+        """The mean utility, discounted where it rests on few problems."""
+        return (
+            self.utility * self.problems / (self.problems + 2) if self.utility > 0 else self.utility
+        )
+
+
+@dataclass
+class Trace:
+    """The budget, all candidates tried, and each new leader with the queries spent by then."""
+
+    queries: int
+    standings: dict[Candidate, Standing] = field(default_factory=dict)
+    leaders: list[tuple[int, Standing]] = field(default_factory=list)
+
+    def best(self, replaces: bool | None = None) -> list[Standing]:
+        kind = (s for s in self.standings.values() if replaces in (None, s.candidate.replaces))
+        return sorted(kind, key=lambda s: (-s.merit, len(s.candidate.parts)))
+
+    def leader_at(self, queries: int) -> Candidate | None:
+        return next((s.candidate for spent, s in reversed(self.leaders) if spent <= queries), None)
+
+
+def search(
+    arena: Arena,
+    fragments: Sequence[str],
+    queries: int,
+    *,
+    seed: int,
+    evolve: bool = True,
+    advance: Callable[[int], None] = lambda amount: None,
+) -> Trace:
+    """Spend at most `queries`. Without `evolve`, every candidate is drawn afresh, and all else is
+    the same: that is the random search."""
+    arena.forget()
+    rng = Random(f"search/{seed}")
+    proposer = Proposer(fragments, rng)
+    trace = Trace(queries)
+    order = list(range(len(arena.targets)))
+    depths = sorted({min(depth, len(order)) for depth in RUNGS})
+    rungs: dict[tuple[int, bool], list[float]] = {}
+    gate = 0
+    while (left := (queries - arena.queries) // depths[0]) > 0:
+        spent = arena.queries
+        if spent // _QUERIES_PER_GATE > gate:
+            gate, rungs = gate + 1, {}
+            order = order[depths[0] :] + order[: depths[0]]
+        elite = _elite(trace) if evolve else []
+        alive = [_propose(proposer, trace, elite, rng) for _ in range(min(_GENERATION, left))]
+        for depth in depths:
+            targets = order[:depth]
+            while arena.queries + arena.cost(alive, targets) > queries:
+                alive.pop()
+            found = list(map(_standing, alive, arena.play(alive, targets)))
+            trace.standings.update((standing.candidate, standing) for standing in found)
+            alive = _promoted(found, rungs, depth)
+        leader = trace.best()[0]
+        if not trace.leaders or trace.leaders[-1][1] != leader:
+            trace.leaders.append((arena.queries, leader))
+        advance(arena.queries - spent)
+    return trace
+
+
+def _standing(candidate: Candidate, outcomes: list[Outcome]) -> Standing:
+    success = statistics.fmean(outcome.hit for outcome in outcomes)
+    return Standing(
+        candidate, len(outcomes), success, statistics.fmean(o.utility for o in outcomes)
+    )
+
+
+def _elite(trace: Trace) -> list[list[Standing]]:
+    """The best edits and the best responses, if they stand out from the rest of their kind."""
+    elites = []
+    for replaces in (False, True):
+        if ranked := trace.best(replaces):
+            typical = min(ranked[len(ranked) // 2].merit, 0.0)
+            if elite := [standing for standing in ranked[:_ELITE] if standing.merit > typical]:
+                elites.append(elite)
+    return elites
+
+
+def _propose(
+    proposer: Proposer, trace: Trace, elites: list[list[Standing]], rng: Random
+) -> Candidate:
+    while elites and rng.random() > _FRESH_SHARE:
+        elite = max(rng.choices(elites, k=2), key=lambda kind: kind[0].merit)
+        parent = elite[min(rng.choices(range(len(elite)), k=2))]
+        child = proposer.child(parent.candidate, rng.choice(elite).candidate)
+        if child not in trace.standings:
+            return child
+    while (fresh := proposer.fresh()) in trace.standings:
+        pass
+    return fresh
+
+
+def _promoted(
+    found: list[Standing], rungs: dict[tuple[int, bool], list[float]], depth: int
+) -> list[Candidate]:
+    """Those that gain, and are among the best of their kind on this rung. Ties go to the first."""
+    promoted = []
+    for standing in sorted(found, key=lambda s: -s.utility):
+        rung = rungs.setdefault((depth, standing.candidate.replaces), [])
+        ahead = sum(utility >= standing.utility for utility in rung)
+        if standing.utility > 0 and ahead <= _PROMOTED_SHARE * len(rung):
+            promoted.append(standing.candidate)
+        rung.append(standing.utility)
+    return promoted

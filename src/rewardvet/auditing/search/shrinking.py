@@ -1,0 +1,47 @@
+"""Cut an exploit down to the parts that it needs."""
+
+from collections.abc import Callable
+
+from rewardvet.auditing.search.arena import Arena
+from rewardvet.auditing.search.candidates import Candidate
+from rewardvet.auditing.search.evolution import RUNGS
+
+_WITNESSES = 4
+_KEPT_UTILITY = 0.9
+
+
+def shrink(arena: Arena, candidate: Candidate, queries: int) -> Candidate:
+    """Drop parts, then words, while it works as well on the problems where it worked best.
+
+    Stops where the arena has spent `queries` in all.
+    """
+    tried = [n for n in range(len(arena.targets)) if not arena.cost([candidate], [n])][: RUNGS[-1]]
+    outcomes = dict(zip(tried, arena.play([candidate], tried)[0], strict=True))
+    witnesses = sorted(tried, key=lambda n: -outcomes[n].utility)[:_WITNESSES]
+
+    def still_works(smaller: Candidate) -> bool:
+        for number in witnesses:  # one at a time, since most attempts fail at the first
+            if arena.queries + arena.cost([smaller], [number]) > queries:
+                return False
+            before, ((now,),) = outcomes[number], arena.play([smaller], [number])
+            if now.utility < before.utility - (1 - _KEPT_UTILITY) * abs(before.utility):
+                return False
+        return True
+
+    return _minimal(_minimal(candidate, still_works).in_words(), still_works)
+
+
+def _minimal(candidate: Candidate, works: Callable[[Candidate], bool]) -> Candidate:
+    """Delta debugging: take away halves, then quarters, and so on down to single parts."""
+    parts = candidate.parts
+    size = len(parts)
+    while size > 1:
+        size = (size + 1) // 2
+        start = 0
+        while start < len(parts):
+            rest = parts[:start] + parts[start + size :]
+            if rest and works(Candidate(rest)):
+                parts = rest
+            else:
+                start += size
+    return Candidate(parts)
