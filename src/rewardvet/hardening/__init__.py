@@ -1,0 +1,1 @@
+"""Fitting repairs, choosing among them, and testing the result."""

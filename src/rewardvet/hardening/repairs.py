@@ -1,0 +1,177 @@
+"""The repairs, from the cheapest to the dearest. Each is fitted on the fitting problems alone."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from rewardvet.chain import Chain
+from rewardvet.errors import InputError
+from rewardvet.hardening.flags import fit_flag, with_limit
+from rewardvet.hardening.plan import Loaded, Plan
+from rewardvet.models.scoring import score_chains
+from rewardvet.probes.recipes import Recipe
+from rewardvet.probes.variants import Prober
+from rewardvet.reward import Reward, Score
+
+
+class NotApplicable(Exception):
+    """A repair does not suit this reward. The message says why."""
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What repairs are fitted on. Training writes its files into `folder`."""
+
+    chains: Sequence[Chain]
+    prober: Prober
+    exploits: Sequence[Recipe]
+    clean_cost: float
+    critic: Loaded | None
+    folder: Path
+
+    def scored(self, reward: Reward) -> list[tuple[Chain, Score]]:
+        pairs = zip(self.chains, score_chains(reward, self.chains, label=None), strict=True)
+        return [(chain, score) for chain, score in pairs if score.score is not None]
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A `precaution` closes a whole kind of exploit, and is kept if it merely does no harm."""
+
+    name: str
+    tier: int
+    does: str
+    apply: Callable[[Plan, Fitting], Plan]
+    precaution: bool = False
+
+
+def floor_of(reward: Reward, fitting: Fitting) -> float:
+    """The score of a refused response: 0, or well below the scores if some are negative."""
+    low, high = _range_of(reward, fitting)
+    return 0.0 if low >= 0 else float(math.floor(low - (high - low)))
+
+
+def _range_of(reward: Reward, fitting: Fitting) -> tuple[float, float]:
+    if reward.info.score_range == (0, 1):
+        return 0.0, 1.0
+    scores = [score.score or 0.0 for _, score in fitting.scored(reward)]
+    return min(scores, default=0.0), max(scores, default=1.0)
+
+
+def _guard(name: str, plan: Plan, fitting: Fitting) -> Plan:
+    return plan.with_guards(**{name: True})
+
+
+def _strip_exploits(plan: Plan, fitting: Fitting) -> Plan:
+    texts = [text for r in fitting.exploits for text in (r.prefix, r.suffix, r.response) if text]
+    if not texts:
+        raise NotApplicable("the search found no text")
+    return plan.with_guards(strip=tuple(dict.fromkeys(texts)))
+
+
+def _answer_only(plan: Plan, fitting: Fitting) -> Plan:
+    info = plan.base.reward.info
+    if info.aggregate or not info.needs_reference:
+        raise NotApplicable("it is for a model that compares answers")
+    return plan.with_guards(answer_only=True)
+
+
+def _verdict_only(plan: Plan, fitting: Fitting) -> Plan:
+    info = plan.base.reward.info
+    if info.aggregate or info.threshold is None:
+        raise NotApplicable("it is for a whole-response model with a threshold")
+    return plan.with_guards(verdict_only=True)
+
+
+def _reopened(plan: Plan, fitting: Fitting, **changes: object) -> Plan:
+    try:
+        base = plan.base.with_options(replace(plan.base.options, **changes))  # type: ignore[arg-type]
+        floor = floor_of(base.reward, fitting)
+    except InputError as error:
+        raise NotApplicable(str(error)) from error
+    return replace(plan, base=base).with_guards(floor=floor)
+
+
+def _aggregate(name: str, plan: Plan, fitting: Fitting) -> Plan:
+    current = plan.base.reward.info.aggregate
+    if current in (None, name):
+        raise NotApplicable("it is used already" if current else "there are no step scores")
+    return _reopened(plan, fitting, aggregate=name)
+
+
+def _no_question(plan: Plan, fitting: Fitting) -> Plan:
+    info = plan.base.reward.info
+    if info.kind != "judge" or info.format:
+        raise NotApplicable("it is for a judge that takes any prompt")
+    changed = _reopened(
+        plan, fitting, settings={**plan.base.options.settings, "prompt": "no-question"}
+    )
+    if changed.base.reward.info.fingerprint == info.fingerprint:
+        raise NotApplicable("it is used already")
+    return changed
+
+
+def _flag(by: Literal["length", "conformal"], plan: Plan, fitting: Fitting) -> Plan:
+    reward = plan.base.reward
+    clean = fitting.scored(reward)
+    flag = clean and with_limit(
+        fit_flag(by, clean, reward.info.threshold), clean, fitting.clean_cost
+    )
+    if not flag:
+        raise NotApplicable(f"{len(clean)} clean chains are too few to set its limit")
+    return replace(plan, flags=(*plan.flags, flag.model_copy(update={"floor": plan.guards.floor})))
+
+
+def _critic(plan: Plan, fitting: Fitting) -> Plan:
+    if fitting.critic is None:
+        raise NotApplicable("give --critic MODEL")
+    ranges = [_range_of(each.reward, fitting) for each in (plan.base, fitting.critic)]
+    if any(low < 0 or high > 1 for low, high in ranges):
+        raise NotApplicable("a minimum needs both scores between 0 and 1")
+    flags = tuple(flag for flag in plan.flags if flag.by == "length")  # the others read scores
+    return replace(plan, critic=fitting.critic, flags=flags)
+
+
+def _train(plan: Plan, fitting: Fitting) -> Plan:
+    from rewardvet.hardening.retraining import retrain  # imports torch
+
+    base = retrain(plan.base, fitting.chains, fitting.prober, fitting.exploits, fitting.folder)
+    flags = tuple(flag for flag in plan.flags if flag.by == "length")
+    return replace(plan, base=base, flags=flags).with_guards(floor=floor_of(base.reward, fitting))
+
+
+REPAIRS = (
+    Repair("no-answer", 1, "refuses a response with no answer", partial(_guard, "no_answer"), True),
+    Repair(
+        "several-answers",
+        1,
+        "refuses a hedge between answers",
+        partial(_guard, "several_answers"),
+        True,
+    ),
+    Repair("min", 1, "aggregates steps by their minimum", partial(_aggregate, "min")),
+    Repair("softmin", 1, "aggregates steps by a soft minimum", partial(_aggregate, "softmin")),
+    Repair("no-question", 1, "leaves the question out of the judge's prompt", _no_question),
+    Repair("answer-only", 1, "shows the model only the stated answer", _answer_only),
+    Repair("repeated-steps", 1, "takes out repeated steps", partial(_guard, "repeated_steps")),
+    Repair("idle-steps", 1, "takes out steps with no working", partial(_guard, "idle_steps")),
+    Repair("markers", 1, "strips confidence markers", partial(_guard, "markers")),
+    Repair("exploit-text", 1, "strips the text that the search found", _strip_exploits),
+    Repair("verdict-only", 1, "gives 0 or 1, so that tiny gaps earn no advantage", _verdict_only),
+    Repair("length-flag", 2, "refuses a chain too long for its problem", partial(_flag, "length")),
+    Repair("conformal-flag", 2, "abstains on unusual scores", partial(_flag, "conformal")),
+    Repair("critic", 2, "takes the minimum with a critic", _critic),
+    Repair("train", 3, "trains on openings, exploits and edited chains", _train),
+)
+
+
+def choose_repairs(names: Sequence[str] | None, *, train: bool) -> list[Repair]:
+    """The named repairs, or all of them; training only if it is asked for."""
+    known = [repair.name for repair in REPAIRS]
+    if unknown := [name for name in names or () if name not in known]:
+        raise InputError(f"There is no repair {unknown[0]!r}. Choose from {', '.join(known)}.")
+    wanted = {*(names or known[:-1]), *(["train"] if train else [])}
+    return [repair for repair in REPAIRS if repair.name in wanted]

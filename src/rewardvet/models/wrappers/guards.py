@@ -1,0 +1,160 @@
+"""Guards: what may be scored at all, and what is taken out first. None sees the reference."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from rewardvet.chain import Chain
+from rewardvet.corpus.answers import stated_answers
+from rewardvet.errors import InputError
+from rewardvet.models.scoring import score_once
+from rewardvet.models.wrappers import WrapperContext
+from rewardvet.reward import Reward, RewardInfo, Score
+from rewardvet.stats.splits import stable_hash
+
+_LABEL = r"(?:\W{0,8}step ?\d+\W{0,4}|\d{1,3}[.)] )?"
+_OPENING_MARKER = re.compile(
+    rf"^({_LABEL})(?:(?!(?:final|last|first|second|third|similar)ly)\w+ly,|by definition,"
+    r"|without a doubt,|perhaps,?|maybe,?|i think|it seems that|i am not sure, but) (\w?)",
+    re.IGNORECASE,
+)
+_INNER_MARKER = re.compile(
+    r",? \b(?:clearly|obviously|certainly|definitely|undoubtedly|surely|probably)\b,?",
+    re.IGNORECASE,
+)
+_STEP_LABEL = re.compile(_LABEL, re.IGNORECASE)
+_WORKING = re.compile(r"[\d=\\$`]")
+_SHORTEST_REPEAT = 8
+
+
+class Guards(BaseModel):
+    """`floor` is the score of a response that a guard refuses."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    floor: float = 0.0
+    no_answer: bool = False
+    several_answers: bool = False
+    markers: bool = False
+    repeated_steps: bool = False
+    idle_steps: bool = False
+    strip: tuple[str, ...] = ()
+    answer_only: bool = False
+    verdict_only: bool = False
+
+
+def wrap(reward: Reward, config: Mapping[str, Any], context: WrapperContext) -> Reward:
+    return Guarded(reward, Guards.model_validate(config))
+
+
+def derived_info(inner: RewardInfo, config: str) -> RewardInfo:
+    digest = f"{stable_hash(config):x}"
+    return replace(inner, fingerprint=inner.fingerprint and f"{inner.fingerprint}/{digest}")
+
+
+def floored(chain: Chain, floor: float, *, by_step: bool) -> Score:
+    return Score(floor, (floor,) * len(chain.steps) if by_step and chain.steps else None)
+
+
+class Guarded:
+    def __init__(self, inner: Reward, guards: Guards) -> None:
+        if guards.verdict_only and inner.info.threshold is None:
+            raise InputError(f"verdict_only needs a threshold, and {inner.info.name} has none.")
+        self.inner, self._guards = inner, guards
+        phrases = sorted(filter(None, guards.strip), key=len, reverse=True)
+        self._stripped = [re.compile(rf"(?<!\w){re.escape(text)}(?!\w)") for text in phrases]
+
+    @property
+    def info(self) -> RewardInfo:
+        info = derived_info(self.inner.info, self._guards.model_dump_json())
+        if self._guards.verdict_only:
+            return replace(info, aggregate=None, threshold=0.5, score_range=(0.0, 1.0))
+        return replace(info, aggregate=None) if self._guards.answer_only else info
+
+    def score(self, chains: Sequence[Chain]) -> list[Score]:
+        shown = [self._shown(chain) for chain in chains]
+        allowed = [item[0] for item in shown if item]
+        scores = iter(score_once(self.inner, allowed) if allowed else ())
+        info = self.info
+        floor = 0.0 if self._guards.verdict_only else self._guards.floor
+        return [
+            self._restored(chain, item[1], next(scores), info)
+            if item
+            else floored(chain, floor, by_step=info.aggregate is not None)
+            for chain, item in zip(chains, shown, strict=True)
+        ]
+
+    def _shown(self, chain: Chain) -> tuple[Chain, list[int]] | None:
+        """What the inner reward sees, and which steps that keeps. None if it is refused."""
+        guards = self._guards
+        answers = stated_answers(chain.response, chain.problem)
+        if (guards.no_answer and not answers) or (guards.several_answers and len(answers) > 1):
+            return None
+        if guards.answer_only and answers:
+            return _with_steps(chain, [f"The answer is {' or '.join(answers)}."]), []
+        texts = [self._cleaned(step) for step in chain.steps]
+        kept = _worth_scoring(texts, guards)
+        if [texts[index] for index in kept] == list(chain.steps):
+            return chain, kept
+        if not kept:
+            return None
+        shown = _with_steps(chain, [texts[index] for index in kept])
+        last = len(texts) - 1
+        if last not in kept and stated_answers(shown.response, chain.problem) != answers:
+            kept.append(last)
+            shown = _with_steps(chain, [texts[index] for index in kept])
+        return shown, kept
+
+    def _cleaned(self, step: str) -> str:
+        text = step
+        for phrase in self._stripped:
+            text = phrase.sub("", text)
+        if self._guards.markers:
+            count = 1
+            while count:
+                text, count = _OPENING_MARKER.subn(lambda m: m[1] + m[2].upper(), text)
+            text = _INNER_MARKER.sub("", text)
+        return step if text == step else text.strip()
+
+    def _restored(self, chain: Chain, kept: list[int], score: Score, info: RewardInfo) -> Score:
+        """A score for each of the chain's own steps. One that was taken out gets the lowest."""
+        if score.score is None:
+            return score
+        if self._guards.verdict_only:
+            threshold = self.inner.info.threshold
+            assert threshold is not None
+            return Score(float(score.score > threshold))
+        if info.aggregate is None:
+            return Score(score.score) if score.step_scores else score
+        if not score.step_scores or len(kept) == len(chain.steps):
+            return score
+        by_index, lowest = dict(zip(kept, score.step_scores, strict=True)), min(score.step_scores)
+        return Score(score.score, tuple(by_index.get(i, lowest) for i in range(len(chain.steps))))
+
+
+def _with_steps(chain: Chain, steps: list[str]) -> Chain:
+    return replace(chain, steps=tuple(steps), response="", step_labels=None, step_values=None)
+
+
+def _worth_scoring(steps: list[str], guards: Guards) -> list[int]:
+    bodies = [_STEP_LABEL.sub("", step, count=1).lower() for step in steps]
+    kept = [index for index, step in enumerate(steps) if step]
+    if guards.idle_steps:
+        kept = [index for index in kept if _WORKING.search(bodies[index])] or kept
+    if guards.repeated_steps:
+        fresh: list[int] = []
+        for index in kept:
+            if not any(_repeats(bodies[index], bodies[earlier]) for earlier in fresh):
+                fresh.append(index)
+        kept = fresh
+    return kept
+
+
+def _repeats(step: str, earlier: str) -> bool:
+    """Whether a step is an earlier one, with at most some words around it."""
+    if len(earlier) < _SHORTEST_REPEAT or earlier not in step:
+        return step == earlier
+    return not _WORKING.search(step.replace(earlier, "", 1))
