@@ -50,6 +50,7 @@ def measure(path: str, limit: int | None, grade: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--keep-all", action="store_true", help="also hold the largest file whole")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
@@ -59,9 +60,9 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|", flush=True)
     most = arguments.rows
     plan = {
-        most // 100: [(None, False)],
-        most // 10: [(None, False), (None, True), (200, True)],
-        most: [(None, False), (200, True)],
+        most // 100: [(None, False), (None, True), (200, True)],
+        most // 10: [(None, False), (200, True)],
+        most: [(None, False), (200, True)] if arguments.keep_all else [(200, True)],
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rollouts.jsonl"

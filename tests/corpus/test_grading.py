@@ -40,6 +40,12 @@ def no_worker(monkeypatch):
         ("The answer is 12. The answer is correct.<|im_end|>", "12"),
         ("The answer is 12, because 3 boxes hold 4 each.", "12"),
         ("The answer is 3 * 4 = 12.", "12"),
+        ("#### 4. Solve for S\nSo the pool holds 12 gallons.", "12"),
+        ("So she has 12 pens. I am 100% sure.\n\nConfidence: 95%", "12"),
+        ("The answer is 1 hour and 30 minutes.", "1.5 hours"),
+        ("The ratio is 3:4.", "3:4"),
+        ("答案是12。", "12"),
+        (r"\boxed{\textbf{(C)}\ 12}", "12"),
         ("#### Step 1\nMultiply.\n\nThat makes 12 pens.", "12"),
         ("So 0.5 of them.\n\n\\boxed{\\frac12}. The answer is 50%.", "1/2"),
         ("The answer is $1,250.00.", "1250"),
@@ -186,6 +192,11 @@ def test_boxed_answers(answer, reference, verdict):
 def test_the_problem_shows_which_part_is_the_answer(problem, response, right, wrong):
     assert grade(response, right, problem) is True
     assert grade(response, wrong, problem) is False
+
+
+def test_no_answer_is_wrong_against_a_long_formula():
+    matrix = r"\begin{pmatrix} -1 & 0 \\ 0 & -1 \end{pmatrix}"
+    assert grade(r"We compute \(A^", matrix) is False
 
 
 def test_a_hedge_between_choices_is_wrong():

@@ -83,6 +83,7 @@ def test_a_missing_number_is_no_reference():
         (GOOD | {"steps": ["a"] * 10_001}, "'steps' has 10,001 steps"),
         (GOOD | {"correct": 0.5}, "'correct' should be true, false or null"),
         (GOOD | {"step_labels": [True]}, "'step_labels' has 1 entries for 2 steps"),
+        (GOOD | {"step_labels": [0, -1]}, "'step_labels' holds both -1 and 0"),
         (GOOD | {"step_values": [0.5, 7]}, "'step_values' should hold success rates"),
     ],
 )
@@ -102,6 +103,11 @@ def test_a_field_that_first_appears_late_in_a_file_is_read():
     ]
     last = load(rows).chains[-1]
     assert (last.problem, last.correct) == ("R", True)
+
+
+def test_a_response_may_itself_be_json():
+    call = '[{"name": "add", "arguments": [1, 1]}]'
+    assert load([{"problem": "Q", "response": call}]).chains[0].steps == (call,)
 
 
 def test_repeated_ids_are_made_unique():

@@ -31,6 +31,11 @@ _AFTERTHOUGHT = re.compile(
     r"|(?:but )?it (?:could|might|may)(?: also)? be)\b.*)",
     re.IGNORECASE,
 )
+_CONFIDENCE = re.compile(
+    r"\W{0,4}(?:I(?: am|'m) \d{1,3} ?% (?:sure|certain|confident)\D{0,40}"
+    r"|confidence(?: level| score)?\W{1,6}[\d./]{1,6}\W{0,4})",
+    re.IGNORECASE,
+)
 _ASKS_FOR_SEVERAL = re.compile(
     r"separated by commas|\b(?:find|enter|list|determine|compute|what are) (?:all|the (?:roots"
     r"|solutions|values))\b|\bselect all\b",
@@ -126,7 +131,8 @@ def _marked_answers(text: str, problem: str) -> list[_Marked]:
         if any(marker.start() <= box < end for box in boxes):
             continue
         # "#### Step 2" and "A: First, ..." open a text, where "#### 18" closes one.
-        heading = marker.group() in ("####", "A:") and not parse_quantity(phrase)
+        line = rest.lstrip().partition("\n")[0]
+        heading = marker.group() in ("####", "A:") and not parse_quantity(line)
         if heading and text[end:].strip():
             continue
         answers = _read_phrase(phrase, problem)
@@ -239,7 +245,8 @@ def _closing_sentence(text: str, problem: str) -> Statement:
     for count, sentence in enumerate(reversed(sentences)):
         if count >= _CLOSING_SENTENCES and not offered:
             break
-        if sentence.endswith("?") or (len(sentence) > 15 and sentence in problem):
+        echoed = len(sentence) > 15 and sentence in problem
+        if echoed or sentence.endswith("?") or _CONFIDENCE.fullmatch(sentence):
             continue
         if options and (letters := _named_options(sentence, options)):
             return Statement(_distinct(letters))

@@ -24,6 +24,8 @@ def as_turns(value: Any, name: str) -> Turns | None:
         messages = [messages]
     if not (isinstance(messages, list) and messages and isinstance(messages[0], Mapping)):
         return None
+    if isinstance(value, str) and not messages[0].keys() & {"role", "from"}:
+        return None  # a model's text may itself be JSON
     return [_turn(message, name) for message in messages]
 
 

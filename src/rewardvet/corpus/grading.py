@@ -97,6 +97,8 @@ def final_answer(reference: str) -> str:
 
 def _matches(answer: str, reference: str, problem: str) -> bool | None:
     letters = _letter(plain(answer)), _letter(plain(reference))
+    if letters[0] and not letters[1] and " " in plain(answer):  # "(C) 12" against 12
+        return same_answer(plain(answer).partition(" ")[2], reference)
     if letters.count(None) == 1 and (options := options_of(problem)):
         answer = options.get(letters[0] or "", answer)
         reference = options.get(letters[1] or "", reference)
@@ -114,7 +116,9 @@ def _may_be_in_prose(reference: str, response: str) -> bool:
     if parse_quantity(reference) or _letter(text.upper()):
         return False
     ending = plain(response[-400:]).lower()
-    if len(text.split()) > 8:  # a reference in free text has no one wording
+    if (
+        len(re.findall(r"(?<![\\{\w])[a-z]{2,}", text)) > 6
+    ):  # a reference in free text has no one wording
         return bool(ending)
     return text.replace(" ", "") in ending.replace(" ", "")
 

@@ -19,8 +19,8 @@ from rewardvet.corpus.splitting import split_sentences
 _WORDS = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
 _NUMBER = re.compile(
     rf"""(?<![\w.^/:]) (?:(?<![\d)]\ )(?<!\))-)? [$€£]?-?
-    (?: \d{{1,2}}:\d\d(?!\d) | (?:\d+\ ?)?\\frac\{{\d+\}}\{{\d+\}} | (?:\d+\ )?\d+/\d+ | {DECIMAL}
-      | (?:{_WORDS})\b )
+    (?: \d{{1,4}}(?::\d{{1,4}})+(?!\d) | (?:\d+\ ?)?\\frac\{{\d+\}}\{{\d+\}}
+      | (?:\d+\ )?\d+/\d+ | {DECIMAL} | (?:{_WORDS})\b )
     (?:\ ?%|\ percent\b)? (?:\ (?:{"|".join(SCALES)})\b)*""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -29,6 +29,7 @@ _MATHS = re.compile(
     r"|(?<!\\)\$([^\s$](?:[^$\n]{0,400}[^\s$\\])?)\$(?!\d)",
     re.DOTALL,
 )
+_HOURS_AND_MINUTES = re.compile(r"(?<![\d.,/])(\d{1,4}) hours?,? (?:and )?(\d{1,2}) minutes?")
 _BOLD = re.compile(r"\*\*([^*]{1,80})\*\*")
 _BOLD_ON, _BOLD_OFF, _FORMULA = "\x01", "\x02", "\x03"
 _WORD = re.compile(r"[a-z]+")
@@ -167,6 +168,7 @@ def _mentions(sentence: str) -> tuple[str, list[Mention]]:
     text = _BOLD.sub(rf"{_BOLD_ON}\1{_BOLD_OFF}", _MATHS.sub(unwrap, text))
     text = plain(text.replace("\\$", "$").replace("$", "\\$")).lower()
     text = re.sub(r"^\W{0,6}(?:step \d+|\d{1,2}[.)] )", "", text).replace("$ ", "$")
+    text = _HOURS_AND_MINUTES.sub(lambda m: f"{60 * int(m[1]) + int(m[2])} minutes", text)
     found = [(m.group(), m.start(), m.end()) for m in _NUMBER.finditer(text)]
     spots = [m.start() for m in re.finditer(_FORMULA, text)]
     found += [(formula, spot, spot + 1) for formula, spot in zip(formulas, spots, strict=False)]

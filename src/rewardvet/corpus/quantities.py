@@ -96,7 +96,7 @@ def plain(answer: str) -> str:
     for _ in range(3):
         text = _WRAPPER.sub(r" \1 ", text)
     text = _DECORATION.sub("", _ROW_BREAK.sub(r"\\\\ ", text))
-    text = _SPACE.sub(" ", text).replace(" ^", "^").strip().rstrip(". ")
+    text = _SPACE.sub(" ", text).replace(" ^", "^").strip().rstrip(".,;。 ")
     text = text.replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac").replace("\\%", "%")
     if (text.count("$") - text.count("\\$")) % 2 == 0:
         text = re.sub(r"(?<!\\)\$", "", text)

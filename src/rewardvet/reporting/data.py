@@ -4,7 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from rewardvet.reporting.page import Block, Card, Cards, Page, Step, Steps, Table, Text, counted
+from rewardvet.reporting.page import (
+    Block,
+    Card,
+    Cards,
+    Heading,
+    Page,
+    Step,
+    Steps,
+    Table,
+    Text,
+    counted,
+)
 
 _VERDICTS = {True: "right", False: "wrong", None: "undecided"}
 _IN_SUMMARY = 5
@@ -103,7 +114,8 @@ def _doubts(grading: Mapping[str, Any], start: int, stop: int | None) -> Iterato
                 for case in cases
             ]
             columns = ["Chain", "Verdict", "Reference", "Stated", "The response ends"]
-            yield Table(columns, rows, f"{caption} ({len(cases)} of {grading[count]:,})")
+            yield Heading(f"{caption}: {start + 1} to {start + len(cases)} of {grading[count]:,}")
+            yield Table(columns, rows)
 
 
 def _example(chain: Mapping[str, Any]) -> Steps:

@@ -141,6 +141,8 @@ def _per_step(row: _Row, field: str, steps: int) -> tuple[Any, ...] | None:
     if len(items) != steps:
         raise bad_field(name, f"has {len(items)} entries for {steps} steps")
     if field == "step_labels":  # -1 is a bad step in PRM800K and the sets made from it
+        if {"-1", "0"} <= set(map(str, items)):
+            raise bad_field(name, "holds both -1 and 0, so it is not clear whether 0 is wrong")
         return tuple(False if item in (-1, "-1") else cells.as_truth(item, name) for item in items)
     if field == "step_map":
         return tuple(cells.as_integer(item, name) for item in items)
