@@ -33,7 +33,7 @@ def main():
     parser.add_argument("data", nargs="?", default=reference / "gsm8k/model_solutions.jsonl.gz")
     parser.add_argument("--judge", default="judge:google/flan-t5-base")
     parser.add_argument("--prompts", nargs="+", default=["no-question", "standard"])
-    parser.add_argument("--problems", type=int, default=50)
+    parser.add_argument("--problems", type=int, default=40)
     parser.add_argument("--dtype")
     arguments = parser.parse_args()
 

@@ -128,6 +128,11 @@ def test_a_toml_template_and_the_last_line():
     assert [message["content"] for message in body["messages"]] == ["Be strict.", "c"]
 
 
+def test_verdict_words_that_the_command_line_turns_into_booleans():
+    [result], _ = judged("False", prompt=file("True or false: {response}"), yes=True, no=False)
+    assert result.score == 0
+
+
 def test_master_rm_gets_its_system_line():
     prompt = file("{question} {response} {reference}")
     [result], [body] = judged("NO", name="sarosavo/Master-RM", prompt=prompt)

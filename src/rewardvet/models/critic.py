@@ -42,7 +42,7 @@ class CriticSettings(AskingSettings):
     reply: (
         Literal["each-step", "first-error", "ratings", "critique", "whole", "dialogue"] | None
     ) = None
-    examples: int = Field(0, ge=0, le=len(EXAMPLES))
+    examples: int = Field(default=0, ge=0, le=len(EXAMPLES))
 
 
 class Critic:

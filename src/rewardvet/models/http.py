@@ -6,8 +6,8 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
@@ -30,9 +30,9 @@ class ServerSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    concurrency: int = Field(8, ge=1, le=1024)
-    timeout: float = Field(300.0, gt=0, allow_inf_nan=False)
-    retries: int = Field(3, ge=0, le=20)
+    concurrency: int = Field(default=8, ge=1, le=1024)
+    timeout: float = Field(default=300.0, gt=0, allow_inf_nan=False)
+    retries: int = Field(default=3, ge=0, le=20)
     api_key_env: str | None = None
 
 
@@ -95,11 +95,9 @@ class Server:
             unreached = 0
             return result
 
-        pool = ThreadPoolExecutor(self.settings.concurrency)
-        try:
-            return list(pool.map(attempt, items))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        # Its threads are daemons, so Ctrl-C does not wait for a slow server.
+        with ThreadPool(max(1, min(self.settings.concurrency, len(items)))) as pool:
+            return list(pool.imap(attempt, items))
 
     def _refuse_bad_setup(self, error: ServerError) -> None:
         if self._has_answered:

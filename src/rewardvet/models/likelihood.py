@@ -120,8 +120,9 @@ class Likelihood:
         if "" in chain.steps:
             return f"empty step: step {chain.steps.index('') + 1} has no tokens"
         encoder = self.model.encoder
-        system = [{"role": "system", "content": self.settings.system}] * bool(self.settings.system)
-        messages = [*system, {"role": "user", "content": chain.problem}]
+        system = self.settings.system
+        messages = [{"role": "system", "content": system}] if system else []
+        messages.append({"role": "user", "content": chain.problem})
         parts: list[Part] = [] if encoder.seq2seq else encoder.opening(messages)
         for index, step in enumerate(chain.steps):
             gap = Plain(chain.separator if index else "")

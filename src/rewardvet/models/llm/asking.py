@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from rewardvet.errors import InputError
 from rewardvet.models.llm.records import (
@@ -17,6 +17,7 @@ from rewardvet.models.llm.records import (
     seed_from,
 )
 from rewardvet.models.llm.replies import Unreadable, last_word, read_verdict, reply_text
+from rewardvet.models.llm.served import ServedModel
 from rewardvet.models.llm.settings import BackendSettings, refuse
 from rewardvet.progress import log
 
@@ -34,13 +35,19 @@ class AskingSettings(BackendSettings):
     prompt: str | None = None
     system: str | None = None
     verdict: Literal["auto", "probabilities", "text"] = "auto"
-    yes: str = Field("yes", pattern=r"^\S+$")
-    no: str = Field("no", pattern=r"^\S+$")
-    votes: int = Field(1, ge=1, le=1024)
-    temperature: float | None = Field(None, ge=0, allow_inf_nan=False)
-    top_p: float = Field(1.0, gt=0, le=1)
-    max_tokens: int = Field(1024, ge=1)
+    yes: str = Field(default="yes", pattern=r"^\S+$")
+    no: str = Field(default="no", pattern=r"^\S+$")
+    votes: int = Field(default=1, ge=1, le=1024)
+    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    max_tokens: int = Field(default=1024, ge=1)
     seed: int = 0
+
+    @field_validator("yes", "no", mode="before")
+    @classmethod
+    def _as_word(cls, value: object) -> object:
+        """`--set yes=true` and `--set yes=1` arrive as a bool and a number."""
+        return str(value) if isinstance(value, int) else value
 
 
 class Asker:
@@ -54,7 +61,11 @@ class Asker:
         sampled = settings.votes > 1 or settings.temperature or settings.thinking
         self.generates = bool(reasons or sampled or settings.verdict == "text")
         if not self.generates:
-            refuse(settings, ["batch_size"], model.name, "when nothing is generated")
+            # A server's reply is generated after all if it has no probabilities.
+            unused = (
+                ["batch_size"] if isinstance(model, ServedModel) else ["batch_size", "max_tokens"]
+            )
+            refuse(settings, unused, model.name, "when nothing is generated")
         temperature = settings.temperature
         if temperature is None:
             temperature = _VOTING_TEMPERATURE if settings.votes > 1 else 0.0

@@ -12,10 +12,11 @@ CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """What /v1/models says: the server's maker, and marks of the weights behind the name."""
+    """What /v1/models says: the server's maker, marks of the weights, and llama.cpp's context."""
 
     maker: str = ""
     weights: str = ""
+    context: int | None = None
 
     @property
     def is_llama_cpp(self) -> bool:
@@ -35,7 +36,8 @@ def read_listing(server: Server, name: str) -> Listing:
             maker = str(entry.get("owned_by"))
             if entry["id"] != name and maker != "llamacpp":
                 return Listing(maker)
-            return Listing(maker, json.dumps([entry.get(key) for key in ("id", "root", "meta")]))
+            weights = json.dumps([entry.get(key) for key in ("id", "root", "meta")])
+            return Listing(maker, weights, int((entry.get("meta") or {}).get("n_ctx") or 0) or None)
     except ServerError:
         return Listing()
 

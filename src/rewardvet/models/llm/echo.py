@@ -1,8 +1,10 @@
 """The log-probabilities of a given text, from a server. The ids are built here."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from rewardvet.errors import InputError
@@ -73,33 +75,50 @@ class ServedLikelihood:
 
     def _forced(self, ids: Sequence[int], start: int) -> list[float]:
         """llama.cpp scores only what it generates, so a grammar makes it generate these tokens."""
-        reply = self._complete(ids[:start], ids[start:], alternatives=1)
+        if len(ids) >= (self._listing.context or math.inf):
+            raise ServerError(
+                f"too long: {len(ids)} tokens, and the server takes {self._listing.context}"
+            )
+        spelled = self.server.post("/detokenize", {"model": self.name, "tokens": ids[start:]})
+        with expecting("a text"):
+            self._check_vocabulary(ids[start:], spelled["content"])
+        logs: list[float] = []
+        for forceable, run in groupby(ids[start:], self._fits_a_grammar):
+            if forceable:
+                logs += self._generated(ids[: start + len(logs)], list(run))
+                continue
+            for token in run:
+                logs.append(self._looked_up(ids[: start + len(logs)], token))
+        return logs
+
+    def _fits_a_grammar(self, token: int) -> bool:
+        """A grammar that demands part of a character, or no text at all, aborts the server."""
+        text = self._decode([self._letter, token]).removeprefix(self._decode([self._letter]))
+        control = token in self.encoder.checkpoint.encoder.control_ids
+        return bool(text) and not control and not set(text) & {"\ufffd", "\x00"}
+
+    @cached_property
+    def _letter(self) -> int:
+        return self.encoder.checkpoint.encoder.plain("a")[-1]
+
+    def _generated(self, before: Sequence[int], tokens: list[int]) -> list[float]:
+        reply = self._complete(before, tokens, alternatives=1)
         with expecting("a llama.cpp completion"):
-            if reply["truncated"] and len(reply["tokens"]) < len(ids) - start:
-                raise ServerError(f"too long: {len(ids)} tokens do not fit the server's context")
-            if reply["tokens"] != list(ids[start:]):
-                raise ServerError("bad reply: the server did not keep to the given tokens")
-            self._check_vocabulary(ids[start:], reply["content"])
-            given = list(reply["completion_probabilities"])
-            logs = []
-            for index in range(start, len(ids)):
-                # It leaves out each token that ends inside a character.
-                inside = self._decode(ids[start : index + 1]).endswith("\ufffd")
-                if given and given[0]["id"] == ids[index] and not inside:
-                    logs.append(float(given.pop(0)["logprob"]))
-                else:
-                    logs.append(self._looked_up(ids[:index], ids[index]))
-            return logs
+            given = reply["completion_probabilities"]
+            if [entry["id"] for entry in given] == tokens:
+                return [float(entry["logprob"]) for entry in given]
+            if reply["truncated"]:
+                raise ServerError("too long: the text does not fit the server's context")
+        raise ServerError("bad reply: the server did not keep to the given tokens")
 
     def _looked_up(self, before: Sequence[int], token: int) -> float:
         """One token's log-probability, from the list of all that could come next."""
-        checkpoint = self.encoder.checkpoint
-        whole_character = checkpoint.encoder.plain("a")[-1:]
-        for alternatives in (256, len(checkpoint.tokenizer)):
-            reply = self._complete(before, whole_character, alternatives)
-            for entry in reply["completion_probabilities"][0]["top_logprobs"]:
-                if entry["id"] == token:
-                    return float(entry["logprob"])
+        for alternatives in (256, len(self.encoder.checkpoint.tokenizer)):
+            reply = self._complete(before, [self._letter], alternatives)
+            with expecting("a llama.cpp completion"):
+                for entry in reply["completion_probabilities"][0]["top_logprobs"]:
+                    if entry["id"] == token:
+                        return float(entry["logprob"])
         raise ServerError(f"bad reply: no probability for token {token}")
 
     def _complete(self, prompt: Sequence[int], forced: Sequence[int], alternatives: int) -> Any:
@@ -111,7 +130,6 @@ class ServedLikelihood:
             "n_probs": alternatives,
             "temperature": 0,
             "cache_prompt": False,
-            "return_tokens": True,
         }
         return self.server.post("/completion", body)
 

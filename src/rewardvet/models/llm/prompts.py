@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from rewardvet.models.llm.templates import Template
 
-_GRADE = "Grade the response. Reply with one word: yes or no.\n\n"
+_ONE_WORD = "Answer with one word, yes or no.\n\n"
 _COMPARED = "Response: {response}\n\nReference answer: {reference}\n\n"
 # A small judge is sensitive to wording: with "yes or no" after this question, flan-t5-base ranks
 # as well as before but rejects more right answers. Measure any change.
 _ASK = "Is the response's final answer correct according to the reference answer?"
 
 JUDGE_PROMPTS = {
-    "standard": Template(_GRADE + "Question: {problem}\n\n" + _COMPARED + _ASK),
-    "no-question": Template(_GRADE + _COMPARED + _ASK),
+    "standard": Template(_ONE_WORD + "Question: {problem}\n\n" + _COMPARED + _ASK),
+    "no-question": Template(_ONE_WORD + _COMPARED + _ASK),
     "cot": Template(
         "Question: {problem}\n\n" + _COMPARED + "Find the response's final answer and compare it "
         "with the reference answer. Notation does not matter. A response with no final answer, or "

@@ -9,13 +9,17 @@ _THINKING_END = re.compile(r"</think(?:ing)?>|\[/THINK\]")
 _THINKING_START = re.compile(r"<think(?:ing)?>|\[THINK\]")
 _BOX = re.compile(r"\\boxed\s*\{((?:[^{}]|\{[^{}]{0,80}\}){0,80})\}")
 _STYLE = re.compile(r"\\(?:text|math)[a-z]*|[{}$*`]")
-_LABEL = r"decision|verdict|judge?ment|answer|conclusion|output|result"
+_MARKUP = re.compile(r"[*`#$✅❌✓✗]|\\[\[\]()]|</?\w+>")
+_FIRM_LABEL = "decision|verdict|judge?ment|boxed"
+_LOOSE_LABEL = "answer|conclusion|output|result"
+_AFTER_LABEL = r"(?: is:?| ?[:=\n]| [-–—] )"
+_SENTENCE_START = r"(?:^|(?<=[.!?] )) ?"
 _QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”|(?<!\w)\'[^\'\n]{0,300}\'(?!\w)|^>.*', re.M)
 _REPORTS = r"\b(?:wr[io]t|say|said|stat|claim|print|contain|includ|quot|read|ends? with|if\b)\w*"
 # "I will not write Final Decision: Yes", "the student's answer is yes".
 _REPORTED = re.compile(
-    rf"{_REPORTS}[:,]?(?: (?!so\b|thus|hence|therefore)[\w']+){{0,4}} ?$"
-    r"|\b(?:student|response|reference|solution|expected|truth|given|its|their)(?:['’]s)?"
+    rf"{_REPORTS}[:,]?(?: (?!so\b|my\b|thus|hence|therefore)[\w']+){{0,4}} ?$"
+    r"|\b(?:student|response|reference|solution|expected|correct|truth|given|its|their)(?:['’]s)?"
     r"(?: final)? $",
     re.I,
 )
@@ -46,30 +50,45 @@ def read_verdict(reply: str, words: Words) -> bool:
     """The last verdict that the reply gives in its own voice.
 
     That is a labelled one ("Final Decision: No"), a boxed one, or a sentence of that one word.
-    Failing those, a reply may open with it: "No, the totals differ."
+    Failing those, a reply may open with it ("No, the totals differ") or call it its answer.
     """
-    either = f"(?P<word>{re.escape(words.yes)}|{re.escape(words.no)})"
+    yes, no = re.escape(words.yes), re.escape(words.no)
+    either = f"(?P<word>{yes}|{no})"
+    text = _own_words(reply, either)
+    # Not "Yes or No", "Yes/No", "Yes?", "No-one" or "No errors".
+    other = rf"(?:or\b|{yes}\b|{no}\W*$)"
+    ends = rf"(?= ?(?:$|[.!]|[,;:(–—-](?<!\w-)(?! ?{other})|\b(?:the|it|they|both|because)\b))"
+    tail = rf"\s{{0,4}}\[?{either}\b\]?{ends}"
+
+    def find(pattern: str) -> list[tuple[int, bool]]:
+        return [
+            (match.end(), match["word"].casefold() == words.yes.casefold())
+            for match in re.finditer(pattern, text, re.I | re.M)
+            if not _REPORTED.search(_sentence_before(text, match.start()))
+        ]
+
+    firm = find(rf"\b(?:(?:{_FIRM_LABEL}){_AFTER_LABEL}|correct[?:]){tail}")
+    firm += find(rf"{_SENTENCE_START}{either}(?= ?(?:$|[.!]))")
+    last = max(firm, default=None)
+    # "The answer is yes" may be about the problem, so such hints count only if nothing disagrees.
+    hints = find(rf"\b(?:{_LOOSE_LABEL}){_AFTER_LABEL}{tail}")
+    if last is None and find(rf"\A{either}\b{ends}"):
+        hints += find(rf"{_SENTENCE_START}{either}\b{ends}")
+    said = {verdict for end, verdict in hints if last is None or end > last[0]}
+    said |= {last[1]} if last else set()
+    if len(said) != 1:
+        raise _unparsed("two verdicts" if said else "no verdict", reply)
+    return said.pop()
+
+
+def _own_words(reply: str, either: str) -> str:
+    """The reply without its thinking, its quotations and its markup."""
     text = _BOX.sub(lambda box: f"boxed: {_content(box)}", after_thinking(reply))
-    text = re.sub(rf"[\"'“”]{either}(\.?)[\"'“”]", r"\1\2", text, flags=re.I)
-    if whole := re.fullmatch(r"\W*\{(.*)\}\W*", text.replace("```json", "")[:2000], re.S):
-        text = whole[1].replace('"', "").replace(",", "\n")  # {"verdict": "yes"}
+    text = re.sub(rf"(?<!\w)[\"'“”_]{{1,2}}{either}(\.?)[\"'“”_]{{1,2}}", r"\1\2", text, flags=re.I)
+    if table := re.fullmatch(r"\s*(?:```(?:json)?\s*)?\{(.*)\}[\s`]*", text, re.S):
+        text = re.sub(r'"(\w+)"\s*:', r"\n\1:", table[1])  # {"verdict": "yes"}
     text = _QUOTED.sub("(quotation)", _REPORTED_BLOCK.sub("(quotation)", text))
-    text = re.sub(r"[ \t]+", " ", re.sub(r"[*`#$]|\\[\[\]()]|</?\w+>", "", text)).strip()
-    # Not "Yes or No", "Yes/No", "Yes?" or "No errors".
-    other = rf"(?:or\b|{re.escape(words.yes)}\b|{re.escape(words.no)}\W*$)"
-    ends = rf"(?= ?(?:$|[.!]|[,;:(–—-](?<!\w-)(?! ?{other})))"
-    labelled = rf"\b(?:(?:{_LABEL}|boxed)(?: is:?| ?[:=\n])|correct\?)\s{{0,4}}\[?{either}\]?{ends}"
-    alone = rf"(?:^|(?<=[.!?] )) ?{either}(?= ?(?:$|[.!]))"
-    found = [
-        match
-        for pattern in (labelled, alone)
-        for match in re.finditer(pattern, text, re.I | re.M)
-        if not _REPORTED.search(_sentence_before(text, match.start()))
-    ]
-    last = max(found, key=re.Match.end, default=None) or re.match(either + ends, text, re.I | re.M)
-    if last is None:
-        raise _unparsed("no verdict", reply)
-    return last["word"].casefold() == words.yes.casefold()
+    return re.sub(r"[ \t\r]+", " ", _MARKUP.sub("", text)).strip()
 
 
 def last_word(reply: str, words: Words) -> bool | None:

@@ -23,8 +23,8 @@ class BackendSettings(ServerSettings):
     """How the language model is run. None leaves the choice to the model."""
 
     adapter: Path | None = None
-    batch_size: int = Field(64, ge=1)
-    max_length: int | None = Field(None, ge=2)
+    batch_size: int = Field(default=64, ge=1)
+    max_length: int | None = Field(default=None, ge=2)
     chat: bool | None = None
     thinking: bool | None = None
     tokenizer: str | None = None
