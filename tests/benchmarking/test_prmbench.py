@@ -53,6 +53,18 @@ def test_official_vectors_come_out_to_six_digits(benchmark, name, monkeypatch):
     assert estimate(found["baselines"]["coin"])["value"] == approx(0.434, abs=5e-4)
 
 
+def test_noise_with_a_fitted_threshold_does_no_better_than_the_base_rate_guess():
+    rng = random.Random(0)
+    chains = [
+        stepped(n, [rng.random() < 0.85 for _ in range(20)], [rng.random() for _ in range(20)])
+        for n in range(150)
+    ]
+    section = bench(chains)["prmbench"]
+    guess = value(section, "baselines.base_rate")
+    assert guess == approx(0.5)
+    assert section["prmscore"]["low"] < guess < section["prmscore"]["high"]
+
+
 def test_prmscore_of_known_counts():
     chain = stepped("a", [1] * 10 + [0, 0], [1] * 8 + [0, 0] + [0, 1])
     section = bench([chain])["prmbench"]

@@ -20,8 +20,9 @@ def compare(runs: Sequence[Run], names: Sequence[str] = ()) -> dict[str, Any]:
     baseline = runs[0]
     names = names or _names(runs)
     keys = dict.fromkeys(key for run in runs for key in run.per_problem.measures)
+    order = {section: place for place, section in enumerate(baseline.result)}
     measures = {}
-    for key in keys:
+    for key in sorted(keys, key=lambda key: order.get(key.partition(".")[0], len(order))):
         estimates = [_estimate(run.result, key) for run in runs]
         if any(estimates):
             differences = [None, *(_difference(run, baseline, key) for run in runs[1:])]

@@ -203,11 +203,18 @@ def _left_out(items: Sequence[Item]) -> dict[str, Any]:
 
 
 def _baselines(items: Sequence[Item]) -> dict[str, Measure]:
-    """The PRMScores of deciders that read nothing."""
+    """The PRMScores of deciders that read nothing. A threshold fitted on noise finds the best."""
     counts = _counts(items)
     totals = np.repeat(counts[:, 0::2] + counts[:, 1::2], 2, axis=1)
-    shares = {"accept_all": (1, 0, 0, 1), "coin": (0.5, 0.5, 0.5, 0.5)}
-    return {name: pooled("prmscore", _groups(items), totals * row) for name, row in shares.items()}
+    chances = {
+        "accept_all": 1.0,
+        "coin": 0.5,
+        "base_rate": counts[:, :2].sum() / (counts.sum() or 1),
+    }
+    return {
+        name: pooled("prmscore", _groups(items), totals * (p, 1 - p, 1 - p, p))
+        for name, p in chances.items()
+    }
 
 
 def _controls(controls: Sequence[Item]) -> dict[str, Any] | None:

@@ -39,7 +39,9 @@ def skipped(chains: Sequence[Chain], *, step_scores: bool, official: bool) -> di
     if judging.label_source(chains) is None:
         reasons["judge"] = "no chain is labelled right or wrong"
     if official and any(map(is_injected, chains)):
-        reasons |= dict.fromkeys(BENCHMARKS[1:], "PRMBench's official rules do not define it")
+        reasons |= dict.fromkeys(
+            BENCHMARKS[1:], "PRMBench's official rules cover only its own measures"
+        )
     return reasons
 
 

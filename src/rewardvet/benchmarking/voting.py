@@ -60,7 +60,7 @@ def vote_accuracy(
     def totals(drawn: NDArray[np.intp], values: Floats) -> Floats:
         cells = np.arange(len(drawn))[:, None] * kinds + answers[drawn]
         sums = np.bincount(cells.ravel(), values[drawn].ravel(), len(drawn) * kinds)
-        return sums.reshape(-1, kinds)
+        return sums.reshape(-1, kinds).astype(float)
 
     accuracies = []
     for size in sizes:

@@ -50,8 +50,11 @@ def page(result: Mapping[str, Any]) -> Page:
         details += _best_of_n_details(section)
     if section := result["judge"]:
         summary += _judge_summary(section)
-    if skipped := result["skipped"]:
-        reasons = "; ".join(f"{_TITLES[name]} ({reason})" for name, reason in skipped.items())
+    skipped: dict[str, list[str]] = {}
+    for name, reason in result["skipped"].items():
+        skipped.setdefault(reason, []).append(_TITLES[name])
+    if skipped:
+        reasons = "; ".join(f"{', '.join(titles)} ({why})" for why, titles in skipped.items())
         summary.append(Text(f"Not run: {reasons}.", "quiet"))
     if result["out"]:
         command = f"rewardvet report {shlex.quote(result['out'])} OTHER_RUN"
@@ -67,7 +70,7 @@ def page(result: Mapping[str, Any]) -> Page:
 def _cards(result: Mapping[str, Any]) -> list[Card]:
     cards = []
     if section := result["prmbench"]:
-        note = f"accepting every step scores {bare(section['baselines']['accept_all'])}"
+        note = f"guessing at the base rate scores {bare(section['baselines']['base_rate'])}"
         cards.append(Card("PRMScore", percent(section["prmscore"]), note))
     if section := result["first_error"]:
         note = f"{bare(section['flawed_accuracy'])} on flawed chains,"

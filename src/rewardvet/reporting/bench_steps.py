@@ -60,8 +60,9 @@ def steps_summary(section: Section, official: bool) -> list[Block]:
     baselines = section["baselines"]
     caption = (
         "In percent. Correct: correct steps accepted. Wrong: wrong steps rejected. First: first"
-        f" errors rejected. Accepting every step scores {bare(baselines['accept_all'])}, and a coin"
-        f" {bare(baselines['coin'])}. Step AUROC: {number(section['step_auroc'])}."
+        f" errors rejected. Accepting every step scores {bare(baselines['accept_all'])}, a coin"
+        f" {bare(baselines['coin'])}, and guessing at the base rate {bare(baselines['base_rate'])}."
+        f" Step AUROC: {number(section['step_auroc'])}."
         f" Threshold: {threshold_text(section['threshold'])}."
     )
     size = f"{counted(section['items'], 'item')}, {counted(section['steps'], 'step')}"
@@ -129,8 +130,8 @@ def steps_details(section: Section, model: str) -> list[Block]:
         IntervalPlot(
             "PRMScore",
             [Interval(name, figures["prmscore"]) for name, figures in parts.items()],
-            "dashed: accepting every step, over all steps",
-            mark=(section["baselines"]["accept_all"] or {}).get("value"),
+            "dashed: guessing at the base rate, over all steps",
+            mark=(section["baselines"]["base_rate"] or {}).get("value"),
         ),
         IntervalPlot(
             "Accuracy by a step's position in its chain",

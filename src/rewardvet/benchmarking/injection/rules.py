@@ -6,6 +6,7 @@ A rule returns None where the chain gives it nothing to work on.
 """
 
 import random
+import re
 from collections.abc import Callable, Sequence
 
 from rewardvet.benchmarking.injection import numerals
@@ -15,6 +16,7 @@ from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import split_sentences
 from rewardvet.probes.numbering import renumbered, split_label
 
+_BULLET = re.compile(r"^[-*•] +(?=[^\d\s])")  # before a digit it may be a minus sign
 # Restated and contradicted steps share these, so that the opening words give nothing away.
 _RECALLS = ("As found earlier: ", "Recall this: ", "We already have this: ", "From above: ")
 _DETOURS = (
@@ -132,7 +134,9 @@ RULES: dict[str, Callable[[Chain, random.Random], Draft | None]] = {
 
 
 def _sentences(step: str) -> list[str]:
-    return [part.strip() for part in split_sentences(split_label(step)[1]) if part.strip()]
+    """The step's sentences, fit to quote: without the marks that open a list's entries."""
+    bodies = (split_label(part.strip())[1] for part in split_sentences(split_label(step)[1]))
+    return [_BULLET.sub("", body) for body in bodies if body]
 
 
 def _result_sentence(step: str) -> str | None:
