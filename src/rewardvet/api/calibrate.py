@@ -42,7 +42,12 @@ if TYPE_CHECKING:
 
 _METHODS = ("auto", "head", "lora", "scores")
 # The paper's schedule and rank.
-_LORA_DEFAULTS = {"epochs": 3, "batch_size": 32, "learning_rate": 1e-4, "lora_rank": 2}
+_LORA_DEFAULTS: dict[str, Any] = {
+    "epochs": 3,
+    "batch_size": 32,
+    "learning_rate": 1e-4,
+    "lora_rank": 2,
+}
 
 
 def calibrate(
@@ -87,7 +92,7 @@ def calibrate(
     data_options = with_splitter_of(reward, data_options)
     describe_model(model, model_options, reward=reward)
     dataset = load_data(data, data_options)
-    chains = with_shared_groups([chain for chain in dataset.chains if chain.steps])
+    chains = with_shared_groups(dataset.chains)
     check_enough(chains, dataset.name)
     policy, sampling = _author(chains, policy, dataset.name)
     if method == "auto":
@@ -110,12 +115,14 @@ def calibrate(
         "max_loss": max_loss,
     }
     folder = open_run("calibrate", settings | identity | training, out, overwrite=overwrite)
+    # Until the new fit is whole, an overwritten folder must not load as half old and half new.
+    (folder / CALIBRATION_FILE).unlink(missing_ok=True)
     if model_options.cache is False and isinstance(model, str | Path):
         reward = load_reward(model, resumable(model_options, folder))
     scores = score_chains(reward, chains)
     check_scored(reward, scores)
     prm = None if method == "scores" else _local_prm(reward)
-    head = prm and HeadPlan(prm, folder, lora)
+    head = HeadPlan(prm, folder, lora) if prm else None
     fitted = fit_calibration(reward, chains, scores, head, folds, data_options.seed)
     stopping = tune_on_samples(fitted, chains, scores, max_loss, data_options.seed)
     fitted.store(policy=policy, sampling=sampling, stopping=stopping)
@@ -149,9 +156,8 @@ def _lora(method: str, training: dict[str, Any], seed: int) -> "tuple[Lora, Sche
     from rewardvet.training.loop import Schedule
 
     chosen = _LORA_DEFAULTS | given
-    return Lora(chosen.pop("lora_rank"), chosen.pop("lora_layers", None)), Schedule(
-        seed=seed, **chosen
-    )
+    shape = Lora(chosen.pop("lora_rank"), chosen.pop("lora_layers", None))
+    return shape, Schedule(seed=seed, **chosen)
 
 
 def _local_prm(reward: Reward) -> "LocalModel | None":

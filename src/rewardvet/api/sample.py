@@ -76,7 +76,7 @@ def sample(
         "most_tokens": most * max_tokens,
     }
     values = {
-        "policy": sampler.policy.name,
+        "policy": sampler.name,
         "sampling": sampler.settings(),
         "data": dataset.summary(),
         "problems": len(problems),
@@ -111,7 +111,7 @@ def _summary(chains: list[Chain]) -> dict[str, Any]:
     decided = [chain for chain in chains if chain.correct is not None]
     return {
         "chains": len(chains),
-        "success_rate": share([c.correct for c in decided], [c.group for c in decided]),
+        "success_rate": share([bool(c.correct) for c in decided], [c.group for c in decided]),
         "undecided": len(chains) - len(decided),
         "cut_off": sum(bool(chain.meta.get("cut_off")) for chain in chains),
         "prefix_values": sum(v is not None for c in chains for v in (c.step_values or ())[:-1]),

@@ -1,7 +1,7 @@
 """`solve`: best-of-N or beam search, with a fixed or an adaptive budget."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,10 @@ from rewardvet.calibration.sampler import (
     read_prompt,
 )
 from rewardvet.calibration.targets import policies_of
+from rewardvet.chain import Chain
 from rewardvet.corpus.loading import load_data
 from rewardvet.errors import InputError
+from rewardvet.models.calibrations import Calibration
 from rewardvet.models.loading import load_reward
 from rewardvet.models.policy import Policy, Sampling, load_policy
 from rewardvet.models.wrappers.calibration import find_calibrated
@@ -82,25 +84,10 @@ def solve(
     beam_options = _given(width=width, branches=branches, stride=stride, max_steps=max_steps)
     replay_options = _given(orders=orders, folds=folds, max_loss=max_loss)
     sampling = _given(temperature=temperature, top_p=top_p, max_tokens=max_tokens)
-    _check_search(search, rule, samples, confidence)
-    if policy is None:
-        live = _given(prompt=prompt, policy_set=policy_settings or None, compare=compare or None)
-        _refuse(
-            sampling | live | ({"search beam": 1} if search == "beam" else {}), "needs --policy"
-        )
-    else:
-        _refuse(replay_options, "applies only without --policy, when DATA's samples are replayed")
-    if search == "beam":
-        _refuse(_given(samples=samples), "is for best-of-N; a beam has --width and --branches")
-    else:
-        _refuse(beam_options, "needs --search beam")
-    if not adaptive:
-        unused = _given(
-            confidence=confidence, max_loss=max_loss, folds=folds, compare=compare or None
-        )
-        _refuse(unused, "needs --adaptive")
-    if confidence is not None:
-        _refuse(_given(max_loss=max_loss), "chooses the threshold, which --confidence has set")
+    asked = _given(rule=rule, samples=samples, confidence=confidence, compare=compare or None)
+    asked |= beam_options | replay_options
+    live = _given(prompt=prompt, policy_set=policy_settings or None) | sampling
+    _check_options(asked | live, search, adaptive=adaptive, is_live=policy is not None)
     beam, plan = Beam(**beam_options), Replay(samples, seed=data_options.seed, **replay_options)
 
     reward = load_reward(model, model_options)
@@ -115,11 +102,10 @@ def solve(
         shared = ModelOptions(
             device=model_options.device, dtype=model_options.dtype, settings=policy_settings or {}
         )
-        defaults = {"max_tokens": DEFAULT_MAX_TOKENS, "temperature": DEFAULT_TEMPERATURE}
         sampler = Sampler(
             load_policy(policy, shared),
             read_prompt(prompt),
-            Sampling(**defaults | sampling),
+            dataclasses.replace(Sampling(DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE), **sampling),
             seed=data_options.seed,
             split=data_options.split,
         )
@@ -127,15 +113,14 @@ def solve(
         "model": describe_reward(reward.info),
         "data": dataset.summary(),
         "seed": data_options.seed,
-        "policy": sampler and sampler.policy.name,
+        "policy": sampler and sampler.name,
         "sampling": sampler and sampler.settings(),
         "search": search,
         "beam": dataclasses.asdict(beam) if search == "beam" else None,
     }
-    asked = _given(
-        adaptive=adaptive, rule=rule, samples=samples, confidence=confidence, compare=compare
+    folder = open_run(
+        "solve", {**settings, **asked, "adaptive": adaptive}, out, overwrite=overwrite
     )
-    folder = open_run("solve", settings | asked | replay_options, out, overwrite=overwrite)
     if model_options.cache is False and isinstance(model, str | Path):
         reward = load_reward(model, resumable(model_options, folder))
 
@@ -143,12 +128,7 @@ def solve(
     calibrated = find_calibrated(reward)
     picker = calibrated.inner if calibrated else reward
     choice = Choice(rule, confidence) if adaptive else None  # type: ignore[arg-type]
-    authors = (
-        [(sampler.policy.name, sampler.settings())] if sampler else policies_of(dataset.chains)
-    )
-    mismatches = (calibrated.calibration.mismatch(*author) for author in authors if calibrated)
-    if warning := next(filter(None, mismatches), None):
-        log.warning("%s", warning)
+    warning = calibrated and _policy_warning(calibrated.calibration, sampler, dataset.chains)
     problems = problems_of(dataset.chains)
     if sampler is None:
         run = replay(picker, calibrated, dataset.chains, plan, choice)
@@ -157,6 +137,11 @@ def solve(
         if search == "beam":
             chosen: Any = (rule or "ias-k") if adaptive else "fixed"
             level = confidence or DEFAULT_CONFIDENCE
+            log.info(
+                "Solving %d problems, with at most %d continuations a round each.",
+                len(problems),
+                beam.width * beam.branches,
+            )
             run = live_beam(sampler, picker, calibrated, problems, beam, chosen, level, compare)
         else:
             most = samples or DEFAULT_SAMPLES
@@ -187,21 +172,41 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _refuse(given: Mapping[str, Any], why: str) -> None:
-    if given:
-        raise InputError(f"--{next(iter(given)).replace('_', '-')} {why}.")
-
-
-def _check_search(
-    search: str, rule: str | None, samples: int | None, confidence: float | None
-) -> None:
+def _check_options(given: Mapping[str, Any], search: str, *, adaptive: bool, is_live: bool) -> None:
     if search not in _RULES:
         raise InputError(f"--search {search}: use {' or '.join(_RULES)}.")
-    if rule not in (None, *_RULES[search]):
-        raise InputError(
-            f"--rule {rule}: with --search {search}, use {' or '.join(_RULES[search])}."
+    if given.get("rule") not in (None, *_RULES[search]):
+        rules = " or ".join(_RULES[search])
+        raise InputError(f"--rule {given['rule']}: with --search {search}, use {rules}.")
+    if search == "beam" and not is_live:
+        raise InputError("--search beam needs --policy, to write the steps.")
+    if given.get("samples", 1) < 1:
+        raise InputError(f"--samples is {given['samples']}. Give 1 or more.")
+    check_confidence(given.get("confidence", DEFAULT_CONFIDENCE))
+    conditions = [
+        (is_live, "needs --policy", "prompt temperature top_p max_tokens policy_set compare"),
+        (not is_live, "applies only without --policy", "orders folds max_loss"),
+        (search == "beam", "needs --search beam", "width branches stride max_steps"),
+        (search != "beam", "is for best-of-N; a beam has --width and --branches", "samples"),
+        (adaptive, "needs --adaptive", "confidence max_loss folds compare"),
+        ("confidence" not in given, "chooses the threshold that --confidence sets", "max_loss"),
+    ]
+    for holds, why, names in conditions:
+        for name in names.split():
+            if name in given and not holds:
+                raise InputError(f"--{name.replace('_', '-')} {why}.")
+
+
+def _policy_warning(
+    calibration: Calibration, sampler: Sampler | None, chains: Sequence[Chain]
+) -> str | None:
+    authors = [(sampler.name, sampler.settings())] if sampler else policies_of(chains)
+    warning = next(filter(None, (calibration.mismatch(*author) for author in authors)), None)
+    if authors and calibration.policy is None:
+        warning = (
+            "This model was calibrated on samples that named no policy. It holds only if"
+            f" {authors[0][0]} wrote them."
         )
-    if samples is not None and samples < 1:
-        raise InputError(f"--samples is {samples}. Give 1 or more.")
-    if confidence is not None:
-        check_confidence(confidence)
+    if warning:
+        log.warning("%s", warning)
+    return warning

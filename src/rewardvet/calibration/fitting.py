@@ -77,7 +77,7 @@ def fit_calibration(
     folds: int,
     seed: int,
 ) -> Fitted:
-    scale = scale_of(reward.info, [score.score for score in scores if not score.unscored])
+    scale = scale_of(reward.info, [score.score for score in scores if score.score is not None])
     by_step = any(score.step_scores for score in scores)
     fitted = Fitted(
         Calibration(

@@ -29,8 +29,10 @@ from rewardvet.training.loop import Schedule, fit
 
 _PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 _INNER_FOLDS = 3
-_UPDATES = 200
-_RATE = 0.1
+_UPDATES = 100
+_FIRST_RATE, _SECOND_RATE = 0.5, 0.05
+_TARGET_EDGE = 0.02
+_SIGMOID_SLOPE = 0.25
 _READINGS_AT_ONCE = 64
 
 
@@ -78,7 +80,7 @@ def read_examples(model: LocalModel, chains: Sequence[Chain], prefixes: Points) 
             rows += found
     examples = _read(model, Points.of(chains, rows), readings)
     bare = examples.is_bare
-    examples.points.scores[bare] = old_scores(model, examples.states[bare]).numpy()
+    examples.points.scores[bare] = old_scores(model, examples.states[torch.tensor(bare)]).numpy()
     return examples
 
 
@@ -101,16 +103,15 @@ def fit_head(examples: Examples, groups: frozenset[str], device: torch.device) -
     """Fit on `groups`. A ridge penalty, chosen by inner folds, holds the head near the old one."""
     used = examples.points.within(groups)
     points = examples.points[used]
-    states, logits = examples.states[used].to(device), examples.logits[used].to(device)
+    rows = torch.tensor(used)
+    states, logits = examples.states[rows].to(device), examples.logits[rows].to(device)
     is_bare = torch.tensor(examples.is_bare[used], device=device)
     targets = torch.tensor(points.targets, dtype=torch.float32, device=device)
 
     # One head for each penalty and inner fold. The last "fold" leaves nothing out.
     heads = QuantileHead(states.shape[1], (len(_PENALTIES), _INNER_FOLDS + 1)).to(device)
-    for kind in (0, 1):
-        heads.centre[kind] = states[is_bare == kind].mean(dim=0).nan_to_num()
-    heads.spread.copy_((states - heads.centre[is_bare.long()]).std(dim=0).clamp(min=1e-6))
-    standardised = heads.standardise(states, is_bare)
+    heads.fit_inputs(states, logits, is_bare)
+    inputs = heads.inputs(states, logits, is_bare)
     place = {g: n for n, g in enumerate(sorted(groups, key=lambda g: stable_hash("inner", g)))}
     inner = torch.tensor([place[group] % _INNER_FOLDS for group in points.groups], device=device)
     left_out = inner == torch.arange(_INNER_FOLDS + 1, device=device)[:, None]
@@ -118,21 +119,34 @@ def fit_head(examples: Examples, groups: frozenset[str], device: torch.device) -
     shares = weights * ~left_out / (weights * ~left_out).sum(dim=1, keepdim=True).clamp(min=1e-9)
     penalties = torch.tensor(_PENALTIES, device=device)[:, None, None, None]
 
-    # Adam moves every weight at once, so a wider state needs smaller steps.
-    rates = [
-        {"params": [heads.scale, heads.bias], "lr": _RATE},
-        {"params": [heads.weight], "lr": 4 * _RATE / states.shape[1]},
-    ]
-    optimizer = torch.optim.Adam(rates)
-    decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _UPDATES)
-    for _ in range(_UPDATES):
-        losses = quantile_loss(heads.quantiles(standardised, logits, is_bare), targets)
-        optimizer.zero_grad()
-        ((losses * shares).sum() + (penalties * heads.weight**2).sum()).backward()
-        optimizer.step()
-        decay.step()
+    # The outputs are trained unsorted: sorted, they swap levels and settle in a kinked minimum.
+    def logit_losses() -> Tensor:
+        in_logits = quantile_loss(
+            heads.logits(inputs, logits, is_bare), targets.logit(_TARGET_EDGE)
+        )
+        return in_logits * _SIGMOID_SLOPE
 
-    best = int((losses.detach() * weights * left_out).sum(dim=(1, 2)).argmin())
+    def losses() -> Tensor:
+        return quantile_loss(heads.logits(inputs, logits, is_bare).sigmoid(), targets)
+
+    # A PRM's outputs start saturated, where the paper's loss has no gradient. The same loss on
+    # logits is convex and aims at the same quantiles, so it goes first.
+    for stage, rate in ((logit_losses, _FIRST_RATE), (losses, _SECOND_RATE)):
+        # Adam moves every weight at once, so a wider state needs smaller steps.
+        optimizer = torch.optim.Adam(
+            [
+                {"params": [heads.slope, heads.bias], "lr": rate},
+                {"params": [heads.weight], "lr": rate / max(8, states.shape[1] / 4)},
+            ]
+        )
+        decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _UPDATES)
+        for _ in range(_UPDATES):
+            optimizer.zero_grad()
+            ((stage() * shares).sum() + (penalties * heads.weight**2).sum()).backward()
+            optimizer.step()
+            decay.step()
+
+    best = int((losses().detach() * weights * left_out).sum(dim=(1, 2)).argmin())
     head = QuantileHead(states.shape[1])
     chosen = {name: weight[best, -1] for name, weight in heads.named_parameters()}
     head.load_state_dict(heads.state_dict() | chosen)
@@ -214,12 +228,12 @@ class Corrected:
         for kind in kinds:
             held = examples.of_kind(kind) & examples.points.within(fold.conformal)
             points = examples.points[held]
-            lower = quantiles[held, 0].numpy()
+            lower = quantiles.numpy()[held, 0]
             shifts[kind] = conformal_shift(lower, points.targets, list(points.groups), MISS_RATE)
         return Corrected(quantiles, shifts)
 
     def forecast(self, kind: Kind, rows: Mask) -> Forecast:
-        return as_forecast(self.quantiles[rows], self.shifts[kind])
+        return as_forecast(self.quantiles[torch.tensor(rows)], self.shifts[kind])
 
     def stored(self, *, lora: bool) -> HeadShifts:
         return HeadShifts(bare=self.shifts.get("bare"), prefix=self.shifts.get("prefix"), lora=lora)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -90,6 +91,8 @@ class Sampler:
         journal: Path | None = None,
     ) -> None:
         self.policy = policy
+        # The same model is the same policy on any server.
+        self.name = re.split(r"@(?=https?://)", policy.name)[0]
         self.messages = messages
         self.sampling = sampling
         self.seed = seed
@@ -131,7 +134,7 @@ class Sampler:
                 batch = self._complete(prompts, sampling, journal)
                 self.failures.update(c.error.partition(":")[0] for c in batch if c.error)
                 if not self.generations:
-                    raise RunError(f"{self.policy.name} generated nothing: {batch[0].error}")
+                    raise RunError(f"{self.name} generated nothing: {batch[0].error}")
                 completions += batch
                 advance(len(batch))
         return completions
@@ -147,7 +150,7 @@ class Sampler:
             rule=self.split,
         )
         meta = {
-            "policy": self.policy.name,
+            "policy": self.name,
             "sampling": self.settings(),
             "tokens": completion.tokens,
         }

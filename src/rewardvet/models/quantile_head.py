@@ -28,10 +28,11 @@ _EDGE = 1e-6
 
 
 class QuantileHead(nn.Module):
-    """Each quantile is sigmoid(scale * old logit + states @ weight + bias), and they are sorted.
+    """Each quantile is sigmoid(old logit + a linear correction), and the three are sorted.
 
-    It starts as the old head exactly, in any format, and sorting keeps quantiles from crossing.
-    The old head was never trained on a bare problem, so that has its own scale, bias and centre.
+    The correction reads the hidden state and the old logit, and starts at zero, so a new head is
+    the old one exactly, in any format. Sorting keeps quantiles from crossing. The old head was
+    never trained on a bare problem, so that kind of position has its own slope, bias and centre.
     With `copies`, it is that many independent heads, to be trained in one pass.
     """
 
@@ -40,22 +41,33 @@ class QuantileHead(nn.Module):
 
     def __init__(self, width: int, copies: tuple[int, ...] = ()) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(2, width))
-        self.register_buffer("spread", torch.ones(width))
+        self.register_buffer("centre", torch.zeros(2, width + 1))
+        self.register_buffer("spread", torch.ones(width + 1))
         self.weight = nn.Parameter(torch.zeros(*copies, width, len(QUANTILES)))
-        self.scale = nn.Parameter(torch.ones(*copies, 2, len(QUANTILES)))
+        self.slope = nn.Parameter(torch.zeros(*copies, 2, len(QUANTILES)))
         self.bias = nn.Parameter(torch.zeros(*copies, 2, len(QUANTILES)))
 
-    def standardise(self, states: Tensor, is_bare: Tensor) -> Tensor:
-        return (states - self.centre[is_bare.long()]) / self.spread
+    def fit_inputs(self, states: Tensor, old_logits: Tensor, is_bare: Tensor) -> None:
+        """Centre and scale the inputs, without which the correction converges badly."""
+        inputs = torch.column_stack([states, old_logits])
+        for kind in (0, 1):
+            self.centre[kind] = inputs[is_bare == kind].mean(dim=0).nan_to_num()
+        self.spread.copy_((inputs - self.centre[is_bare.long()]).std(dim=0).clamp(min=1e-3))
 
-    def quantiles(self, standardised: Tensor, old_logits: Tensor, is_bare: Tensor) -> Tensor:
+    def inputs(self, states: Tensor, old_logits: Tensor, is_bare: Tensor) -> Tensor:
+        return (
+            torch.column_stack([states, old_logits]) - self.centre[is_bare.long()]
+        ) / self.spread
+
+    def logits(self, inputs: Tensor, old_logits: Tensor, is_bare: Tensor) -> Tensor:
         kind = nn.functional.one_hot(is_bare.long(), 2).float()
-        logits = (kind @ self.scale) * old_logits[:, None] + kind @ self.bias
-        return (logits + standardised @ self.weight).sort(dim=-1, stable=True).values.sigmoid()
+        own = (kind @ self.slope) * inputs[:, -1:] + kind @ self.bias
+        shared = torch.einsum("nd,...dq->...nq", inputs[:, :-1], self.weight)
+        return old_logits[:, None] + own + shared
 
     def forward(self, states: Tensor, old_logits: Tensor, is_bare: Tensor) -> Tensor:
-        return self.quantiles(self.standardise(states, is_bare), old_logits, is_bare)
+        inputs = self.inputs(states, old_logits, is_bare)
+        return self.logits(inputs, old_logits, is_bare).sort(dim=-1).values.sigmoid()
 
 
 def open_prm(reward: Reward) -> LocalModel | None:

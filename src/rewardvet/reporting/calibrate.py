@@ -53,7 +53,7 @@ def page(result: Mapping[str, Any]) -> Page:
     summary: list[Block] = [_cards(result)]
     details: list[Block] = []
     for target, measures in result["by_target"].items():
-        blocks = [Heading(_TARGETS[target]), _table(measures)]
+        blocks: list[Block] = [Heading(_TARGETS[target]), _table(measures)]
         if target == result["target"]:
             summary += blocks
             details.append(_plots(measures))
@@ -145,7 +145,7 @@ def _notes(result: Mapping[str, Any]) -> list[Block]:
     notes: list[Block] = []
     for target, measures in result["by_target"].items():
         after, constant = measures["brier"]["after"], measures["brier"]["constant"]
-        if after and constant and after["value"] >= constant["value"]:
+        if after and constant and after["value"] > 0.999 * constant["value"]:
             notes.append(Text(f"{_TARGETS[target]}: no better than a constant.", "warn"))
     if result["mean_lower_bound"] < 0.01:
         text = (

@@ -34,21 +34,21 @@ def live_beam(
     """`compare` runs the fixed beam and both rules, calibrated and not, from the same seeds."""
     if calibrated and not calibrated.reads_prefixes:
         calibrated = None
-    plans = {"fixed": ("fixed", calibrated)} if compare or rule == "fixed" else {}
-    for other in _RULES if compare else [rule] if rule != "fixed" else []:
+    plans: dict[str, tuple[BeamRule, Calibrated | None]] = {"fixed": ("fixed", calibrated)}
+    for other in _RULES:
         if calibrated:
-            plans[other] = (other, calibrated)
-        if compare or not calibrated:
-            plans[f"{other}_uncalibrated"] = (other, None)
-    main = rule if calibrated or rule == "fixed" else f"{rule}_uncalibrated"
+            plans[other] = other, calibrated
+        plans[f"{other}_uncalibrated"] = other, None
+    main = rule if rule in plans else f"{rule}_uncalibrated"
     searches = {
         name: BeamSearch(sampler, reward, used, beam, chosen, confidence).run(problems)
         for name, (chosen, used) in plans.items()
+        if compare or name == main
     }
     # Where every generation failed there is no answer to judge, under any method.
     kept = [i for i in range(len(problems)) if all(found[i].ended for found in searches.values())]
     if not kept:
-        raise RunError(f"{sampler.policy.name} finished no response: {dict(sampler.failures)}.")
+        raise RunError(f"{sampler.name} finished no response: {dict(sampler.failures)}.")
     searches = {name: [found[i] for i in kept] for name, found in searches.items()}
     pools = {name: [_pool(search) for search in found] for name, found in searches.items()}
     scores = [score for search in searches[main] for score in search.responses()[1]]
@@ -60,12 +60,11 @@ def live_beam(
         "curves": {},
     }
     if rule != "fixed":
+        seen = sum(map(calibrated.calibration.has_seen, problems)) if calibrated else 0
         values["adaptive"] = {
             "rule": rule,
             "calibration": "folder" if calibrated else None,
-            "fitted_on_problems": sum(map(calibrated.calibration.has_seen, problems))
-            if calibrated
-            else 0,
+            "fitted_on_problems": seen,
             "confidence": confidence,
         }
     picks = [

@@ -12,7 +12,7 @@ from rewardvet.chain import Chain
 from rewardvet.reward import Score
 from rewardvet.solving.adaptive import Adaptive
 from rewardvet.solving.pools import Pool, has_token_count
-from rewardvet.solving.rules import ACCURACY, SAMPLES, TOKENS, Beliefs, Draws
+from rewardvet.solving.rules import ACCURACY, SAMPLES, TOKENS, Beliefs, Draws, Rule
 from rewardvet.solving.stopping import Floats
 from rewardvet.solving.tuning import THRESHOLDS
 from rewardvet.stats import intervals
@@ -48,7 +48,7 @@ def describe(
 ) -> dict[str, Any]:
     """One method's figures, from one outcome a problem. `fixed` holds the fixed budget's."""
     known = np.flatnonzero(graded)
-    judged = [groups[index] for index in known]
+    judged = [groups[index] for index in known.tolist()]
     figures: dict[str, Any] = {
         "accuracy": share(outcomes[known, ACCURACY], judged),
         "samples": float(outcomes[:, SAMPLES].mean()),
@@ -93,7 +93,8 @@ def compare_best_of_n(draws: Sequence[Draws], rules: Sequence[Adaptive] | None) 
         outcomes |= _adaptive_outcomes(list(zip(draws, rules, strict=True)))
         sweeps |= _adaptive_sweeps(list(zip(draws, rules, strict=True)))
         equal = math.ceil(outcomes["adaptive"][:, SAMPLES].mean().round(9))
-        outcomes["fixed_same_budget"] = fixed[:, equal - 1]
+        if 1 < equal < most:
+            outcomes["fixed_same_budget"] = fixed[:, equal - 1]
     outcomes |= {"fixed": fixed[:, -1], "majority": majority[:, -1], "first": fixed[:, 0]}
     groups, graded = [d.pool.group for d in draws], [d.pool.graded for d in draws]
     return {
@@ -127,7 +128,8 @@ def _adaptive_outcomes(pairs: Sequence[tuple[Draws, Adaptive]]) -> dict[str, Flo
     outcomes = {"adaptive": np.array([rule.outcome(each) for each, rule in pairs])}
     calibration = pairs[0][1].calibration
     has_bound = calibration.pilot or pairs[0][0].pool.bare_bound is not None
-    for name, is_calibrated in (("agreement", calibration.correct), ("ias", has_bound)):
+    has_fit: dict[Rule, object] = {"agreement": calibration.correct, "ias": has_bound}
+    for name, is_calibrated in has_fit.items():
         if is_calibrated:
             outcomes[name] = np.array([rule.outcome(each, name) for each, rule in pairs])
         outcomes[f"{name}_uncalibrated"] = np.array(

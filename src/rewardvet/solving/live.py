@@ -18,6 +18,9 @@ from rewardvet.solving.comparison import Run, compare_best_of_n, compare_drawn, 
 from rewardvet.solving.pools import Pool, pick_row
 from rewardvet.solving.rules import Draws
 
+# A model that can score none of this many is broken, and the policy should not be paid for more.
+_SAMPLES_TO_GIVE_UP = 16
+
 
 def live_best_of_n(
     sampler: Sampler,
@@ -46,6 +49,7 @@ def live_best_of_n(
         draws = [Draws(pool, pool.as_drawn()) for pool in live.pools()]
         figures = compare_best_of_n(draws, rules and rules * len(draws))
     chains, scores = live.everything()
+    check_scored(reward, scores)
     values: dict[str, Any] = {"samples": samples, **count_samples(chains, scores), **figures}
     if rules and choice:
         seen = sum(map(stored.has_seen, problems)) if stored else 0
@@ -109,7 +113,8 @@ class _LivePools:
         chains = grade_chains([self._sampler.chain(requests[n], completions[n]) for n in done])
         for n, chain, score in zip(done, chains, score_chains(self._reward, chains), strict=True):
             self._drawn[owners[n]].append((chain, score))
-        check_scored(self._reward, self.everything()[1])
+        if sum(map(len, self._drawn)) >= _SAMPLES_TO_GIVE_UP:
+            check_scored(self._reward, self.everything()[1])
         for i in {owners[n] for n in done}:
             drawn, scores = zip(*self._drawn[i], strict=True)
             self._pools[i] = Pool.of(drawn, scores, self._bare_bounds[i])

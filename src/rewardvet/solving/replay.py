@@ -34,18 +34,18 @@ from rewardvet.solving.tuning import (
 
 @dataclass(frozen=True, slots=True)
 class Replay:
-    """`samples` is N, by default all that a problem has. A `max_loss` asks for new thresholds."""
+    """`samples` is N, by default all. `folds` or `max_loss` asks for a new fit."""
 
     samples: int | None = None
     orders: int = DEFAULT_ORDERS
-    folds: int = DEFAULT_FOLDS
+    folds: int | None = None
     max_loss: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         if self.orders < 1:
             raise InputError(f"--orders is {self.orders}. Give 1 or more.")
-        check_folds(self.folds)
+        check_folds(DEFAULT_FOLDS if self.folds is None else self.folds)
         check_max_loss(self.max_loss or 0.0)
 
 
@@ -95,22 +95,28 @@ def replay(
     seen = sum(map(stored.has_seen, firsts)) if stored else 0
     pilots, outcomes = pilot_points(chains, scores), outcome_points(chains, scores)
     can_fit = min(pilots.problems, outcomes.problems) >= LEAST_PROBLEMS
-    if plan.max_loss is not None and not can_fit:
-        raise InputError(f"--max-loss needs {LEAST_PROBLEMS} problems with graded, scored samples.")
-    refit = bool(choice and can_fit and (not stored or seen or plan.max_loss is not None))
+    asked = plan.max_loss is not None or plan.folds is not None
+    if asked and not can_fit:
+        raise InputError(
+            f"Fitting inside folds needs {LEAST_PROBLEMS} problems with graded, scored samples."
+            " Give more, or leave out --folds and --max-loss."
+        )
+    refit = bool(choice and can_fit and (not stored or seen or asked))
 
     bounds = bare_bounds(None if refit or not choice else calibrated, firsts)
     pools = make_pools(chains, scores, {c.problem: b for c, b in zip(firsts, bounds, strict=True)})
     most = min(plan.samples or len(chains), max(len(pool.chains) for pool in pools))
     draws = [Draws(pool, pool.shuffled(plan.orders, most, plan.seed)) for pool in pools]
-    base = Calibration(scale=scale_of(reward.info, [s.score for s in scores if not s.unscored]))
+    base = Calibration(
+        scale=scale_of(reward.info, [s.score for s in scores if s.score is not None])
+    )
 
     rules = None
     if choice and refit:
         max_loss = plan.max_loss
         if max_loss is None:
             max_loss = stored.stopping.max_loss if stored and stored.stopping else DEFAULT_MAX_LOSS
-        folds = make_folds(pilots.groups, plan.folds, plan.seed)
+        folds = make_folds(pilots.groups, plan.folds or DEFAULT_FOLDS, plan.seed)
         fits = [fit_in_fold(draws, pilots, outcomes, fold, base, max_loss) for fold in folds]
         # A problem with no success rate trains no fold's rule, so any fold may judge it.
         fit_for = {group: fit for fold, fit in zip(folds, fits, strict=True) for group in fold.test}
@@ -131,7 +137,9 @@ def replay(
     return Run(values, _picks(pools, most, rules))
 
 
-def _picks(pools: Sequence[Pool], most: int, rules: Sequence[Adaptive] | None) -> list[dict]:
+def _picks(
+    pools: Sequence[Pool], most: int, rules: Sequence[Adaptive] | None
+) -> list[dict[str, Any]]:
     """What the run picks when the samples come in DATA's own order."""
     rows = []
     for index, pool in enumerate(pools):
