@@ -1,4 +1,4 @@
-"""Master-RM's experiment at small scale: train a judge with and without first-sentence negatives."""
+"""Master-RM's experiment at small scale: a judge with and without first-sentence negatives."""
 
 import argparse
 import os

@@ -3,14 +3,17 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
+from sklearn.linear_model import LogisticRegression
 
 from rewardvet.api.train import train
 from rewardvet.errors import InputError
 from rewardvet.models.loading import load_reward
 from rewardvet.runs.files import write_rows
+from rewardvet.stats.splits import split_by_group
 from rewardvet.training import trainer
 from tests.models import tiny
 from tests.training import planted
@@ -34,17 +37,30 @@ def test_lora_learns_planted_step_labels(prm):
     assert "Step AUROC" in (prm.path / "report.html").read_text()
 
 
-def test_a_head_alone_recovers_monte_carlo_values(cli, language_model):
+def test_a_head_fits_monte_carlo_values_as_a_plain_logistic_regression_does(cli, language_model):
     chains = [
-        replace(c, steps=c.steps[1:], step_values=(0.8 if c.correct else 0.3,))
-        for c in planted.verdicts(40)
+        replace(chain, steps=chain.steps[1:], step_values=(0.8 if chain.correct else 0.3,))
+        for chain in planted.verdicts(40)
     ]
     write_rows("data.jsonl", [chain.to_row() for chain in chains])
-    arguments = "--method head --labels values --epochs 150 --learning-rate 0.1 --out prm --json"
+    arguments = "--method head --labels values --epochs 60 --learning-rate 0.05 --out prm --json"
     status, out, _ = cli("train", language_model, "data.jsonl", *arguments.split())
-    # Always predicting the mean value would score 0.0625.
-    assert status == 0 and json.loads(out)["after"]["value_brier"]["value"] < 0.01
-    assert not Path("prm/adapter").exists()
+    assert status == 0 and not Path("prm/adapter").exists()
+
+    backbone = transformers.AutoModel.from_pretrained(language_model).requires_grad_(False)
+    encode = transformers.AutoTokenizer.from_pretrained(language_model).encode
+
+    def table(part):
+        ids = [encode(c.problem) + encode(c.steps[0]) + encode("\n") for c in part]
+        states = [backbone(torch.tensor([each])).last_hidden_state[0, -1] for each in ids]
+        return torch.stack(states).numpy(), np.array([c.step_values[0] for c in part])
+
+    (x, y), (unseen, values) = map(table, split_by_group(chains, [0.9, 0.1]))
+    plain = LogisticRegression(C=1e3, max_iter=2000)
+    plain.fit([*x, *x], np.repeat([1, 0], len(x)), sample_weight=[*y, *(1 - y)])
+    brier = np.mean((plain.predict_proba(unseen)[:, 1] - values) ** 2)
+    assert brier < values.var() / 3
+    assert json.loads(out)["after"]["value_brier"]["value"] == pytest.approx(brier, abs=0.004)
 
 
 def test_outcomes_alone_train_a_model_that_is_read_at_its_last_step(language_model):

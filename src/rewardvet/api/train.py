@@ -158,8 +158,8 @@ def _split(chains: Sequence[Chain], holdout: float, seed: int) -> tuple[list[Cha
     training = [chain for chain in training if chain.problem not in unseen]
     if not training or (holdout and not held_out):
         raise InputError(
-            f"DATA has {_problems(chains)} problems, too few to hold out {holdout:.0%} and train on "
-            "the rest. Give more, or --holdout 0."
+            f"DATA has {_problems(chains)} problems, too few to hold out {holdout:.0%} and train "
+            "on the rest. Give more, or --holdout 0."
         )
     return training, held_out
 

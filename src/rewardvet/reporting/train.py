@@ -50,8 +50,8 @@ def page(result: Row) -> Page:
     summary: list[Block] = [
         Text(
             f"Trained {counted(training['parameters'], 'parameter')} ({method}) for "
-            f"{counted(len(training['losses']), 'update')}, on the {_LABELS[training['labels']]} of "
-            f"{counted(training['examples']['labelled'], 'chain')} from "
+            f"{counted(len(training['losses']), 'update')}, on the {_LABELS[training['labels']]} "
+            f"of {counted(training['examples']['labelled'], 'chain')} from "
             f"{counted(result['problems']['trained'], 'problem')}."
         ),
         *_test(result),

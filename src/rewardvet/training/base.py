@@ -36,7 +36,7 @@ class Base:
 
 
 def open_base(model: Model, options: ModelOptions, *, seed: int = 0) -> Base:
-    """Open a local judge or reward model, or put a new head on a language model. Loads no weights."""
+    """Open a local judge or reward model, or give a language model a head. Loads no weights."""
     if not isinstance(model, str | Path):
         raise InputError("A Python object cannot be trained. Name a checkpoint or a MODEL folder.")
     options = replace(options, cache=False, workers=None, ray=None)
@@ -57,7 +57,7 @@ def open_base(model: Model, options: ModelOptions, *, seed: int = 0) -> Base:
             return Base(PrmLearner(local), reward.info, description, new is not None)
         case [_]:
             raise InputError(
-                f"{model} cannot be trained. Name a local checkpoint, judge:NAME, or a folder of one."
+                f"{model} cannot be trained. Name a local checkpoint, judge:NAME or their folder."
             )
     raise InputError(
         f"{model} wraps or combines models. Train the model inside it, and wrap that again."

@@ -133,6 +133,6 @@ def _check_variety(examples: Sequence[Example], left_out: Counter[str]) -> None:
     values = {value for each in examples for value in (*each.targets, each.overall)} - {None}
     if len(values) == 1:
         raise InputError(
-            f"Every training label is {values.pop():g}, so there is nothing to learn. Give right and "
-            "wrong responses; `rewardvet sample` and `rewardvet inject` make wrong ones."
+            f"Every training label is {values.pop():g}, so there is nothing to learn. Give right "
+            "and wrong responses; `rewardvet sample` and `rewardvet inject` make wrong ones."
         )

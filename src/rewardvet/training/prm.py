@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from rewardvet.chain import Chain
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, RunError
 from rewardvet.models.checkpoint import Checkpoint
 from rewardvet.models.formats.heads import required_weights
 from rewardvet.models.formats.layout import Unscorable
@@ -18,6 +18,8 @@ from rewardvet.models.scoring import PIECE_SIZE
 from rewardvet.progress import progress
 from rewardvet.training.forward import frozen_states, hidden_states
 from rewardvet.training.objective import Input, from_log_odds
+
+_FAINT = 0.25  # of the mean variance; to amplify directions below it would fit noise
 
 
 class PrmLearner:
@@ -74,7 +76,7 @@ class PrmLearner:
 class FrozenHead(torch.nn.Module):
     """A correction to the head's last layer, on features that are computed once.
 
-    It is fitted on standardised features: a language model's few huge ones would set the pace.
+    It is fitted on whitened features: a language model's few huge directions would set the pace.
     """
 
     def __init__(self, model: LocalModel, inputs: Sequence[Input]) -> None:
@@ -90,14 +92,15 @@ class FrozenHead(torch.nn.Module):
                 self._features.update(zip(piece, features, strict=True))
                 advance(len(piece))
         rows, last = torch.cat(list(self._features.values())), model.head.last
+        if not rows.isfinite().all():
+            raise RunError(f"{model.info.name} gave NaN or an infinity. Try --dtype float32.")
         self._centre = torch.zeros(last.in_features) if last.bias is None else rows.mean(0)
-        spread = (rows - self._centre).square().mean(0).sqrt()
-        self._spread = spread.clamp(min=1e-3 * float(spread.mean()) + 1e-12)
+        self._whitening = _whitening(rows - self._centre)
         self.weight = torch.nn.Parameter(torch.zeros(last.weight.shape))
         self.bias = None if last.bias is None else torch.nn.Parameter(torch.zeros(len(last.bias)))
 
     def _layer(self) -> tuple[torch.Tensor, torch.Tensor | None]:
-        last, change = self._model.head.last, self.weight / self._spread
+        last, change = self._model.head.last, self.weight @ self._whitening
         bias = None if self.bias is None else last.bias.cpu() + self.bias - change @ self._centre
         return last.weight.cpu() + change, bias
 
@@ -112,6 +115,15 @@ class FrozenHead(torch.nn.Module):
         last.weight.copy_(weight)
         if bias is not None:
             last.bias.copy_(bias)
+
+
+def _whitening(rows: torch.Tensor) -> torch.Tensor:
+    """The matrix that gives the rows equal variance in all but their faintest directions."""
+    spread = rows.square().mean(0).sqrt()
+    spread = spread.clamp(min=1e-3 * float(spread.mean()) + 1e-12)
+    scaled = rows / spread
+    variances, directions = torch.linalg.eigh((scaled.T @ scaled / len(rows)).double())
+    return ((directions * (variances + _FAINT).rsqrt()) @ directions.T).float() / spread
 
 
 def log_probabilities(format: Format, logits: torch.Tensor) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ SCHEDULES = {
 class Recipe:
     """With no `lora`, the head alone is trained. `consistency` weighs the loss on pairs."""
 
-    lora: Lora | None = Lora()
+    lora: Lora | None = field(default_factory=Lora)
     schedule: Schedule = SCHEDULES["lora"]
     labels: str = "auto"
     consistency: float = 4.0
