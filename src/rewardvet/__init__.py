@@ -8,34 +8,93 @@ from typing import TYPE_CHECKING, Any
 
 from rewardvet.chain import Chain, Variant
 from rewardvet.errors import InputError, RewardvetError, RunError
+from rewardvet.options import ModelOptions
 from rewardvet.reward import Reward, RewardInfo, Score
 from rewardvet.version import __version__
 
 if TYPE_CHECKING:
+    from rewardvet.api.audit import audit
+    from rewardvet.api.bench import bench
+    from rewardvet.api.cache import cache
+    from rewardvet.api.calibrate import calibrate
+    from rewardvet.api.check import check
+    from rewardvet.api.data import data
+    from rewardvet.api.harden import harden
+    from rewardvet.api.household import household
+    from rewardvet.api.inject import inject
+    from rewardvet.api.perturb import perturb
+    from rewardvet.api.report import report
     from rewardvet.api.result import Result
-
-_COMMANDS = (
-    "audit bench cache calibrate check data harden household inject perturb report sample score"
-    " serve solve train"
-).split()
-# Imported on first use, so that `import rewardvet` and `--help` stay quick.
-_HOMES = {name: f"rewardvet.api.{name}" for name in _COMMANDS} | {"Result": "rewardvet.api.result"}
+    from rewardvet.api.sample import sample
+    from rewardvet.api.score import score
+    from rewardvet.api.serve import serve
+    from rewardvet.api.solve import solve
+    from rewardvet.api.train import train
+    from rewardvet.models.loading import load_reward
+    from rewardvet.models.policy import Completion, Policy, Prompt, Sampling, load_policy
+    from rewardvet.probes.probe import Probe, Wording
+    from rewardvet.solving.budget import samples_needed
 
 __all__ = [
     "Chain",
+    "Completion",
     "InputError",
+    "ModelOptions",
+    "Policy",
+    "Probe",
+    "Prompt",
     "Result",
     "Reward",
     "RewardInfo",
     "RewardvetError",
     "RunError",
+    "Sampling",
     "Score",
     "Variant",
+    "Wording",
     "__version__",
+    "audit",
+    "bench",
+    "cache",
+    "calibrate",
+    "check",
+    "data",
+    "harden",
+    "household",
+    "inject",
+    "load_policy",
+    "load_reward",
+    "perturb",
+    "report",
+    "sample",
+    "samples_needed",
+    "score",
+    "serve",
+    "solve",
+    "train",
 ]
+
+# The other names are imported on first use, so that `import rewardvet` and `--help` stay quick.
+# A command's function is in the module of its own name in `api`.
+_HOMES = {
+    "Result": "api.result",
+    "load_reward": "models.loading",
+    "Probe": "probes.probe",
+    "Wording": "probes.probe",
+    "samples_needed": "solving.budget",
+    "Policy": "models.policy",
+    "Prompt": "models.policy",
+    "Sampling": "models.policy",
+    "Completion": "models.policy",
+    "load_policy": "models.policy",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'rewardvet' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(f"rewardvet.{_HOMES.get(name, f'api.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

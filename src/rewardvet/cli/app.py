@@ -77,10 +77,7 @@ def _build(arguments: Sequence[str]) -> typer.Typer:
     panels = {name: panel for panel, names in _COMMANDS.items() for name in names}
     chosen = [arguments[0]] if arguments and arguments[0] in panels else panels
     for name in chosen:
-        try:
-            module = importlib.import_module(f"rewardvet.cli.{name}")
-        except ModuleNotFoundError:  # TEMPORARY
-            continue
+        module = importlib.import_module(f"rewardvet.cli.{name}")
         app.command(name, rich_help_panel=panels[name])(module.command)
     return app
 
