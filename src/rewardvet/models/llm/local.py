@@ -55,6 +55,8 @@ class LocalModel:
         if self.settings.adapter:
             model = _merge_adapter(model, self.settings.adapter)
         fuse_activations(model)
+        # Given a strided slice of positions, torch copies the whole output layer for every row.
+        model.get_output_embeddings().register_forward_pre_hook(lambda _, x: x[0].contiguous())
         return model
 
     def pair(self, prompt: Prompt, *, at_once: bool = False) -> Pair:
