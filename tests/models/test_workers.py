@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.models.loading import load_reward
-from rewardvet.models.workers import Worker, _Model, cut_tasks
+from rewardvet.models.preflight import base_rewards
+from rewardvet.models.workers import Distributed, Worker, _Model, cut_tasks
 from rewardvet.options import ModelOptions
 from tests.models.ray_host import ray_host
 
@@ -147,6 +148,11 @@ def test_no_cluster_at_the_address(isolated_cli, folder, address):
 def test_bad_options(folder, options, message):
     with pytest.raises(InputError, match=message):
         load_reward(function(folder, "steady"), ModelOptions(**options))
+
+
+def test_the_preflight_check_loads_no_model_outside_the_workers(folder):
+    reward = load_reward(function(folder, "steady"), ModelOptions(workers=2))
+    assert list(map(type, base_rewards(reward))) == [Distributed]
 
 
 def test_a_worker_refuses_a_model_that_differs_from_the_callers():

@@ -68,10 +68,14 @@ class Distributed:
         return self.inner.info
 
     @property
+    def replicas(self) -> int:
+        """Without `--workers`, only a running cluster can tell."""
+        return len(self._pool.workers) if self._pool else self._request.workers or 1
+
+    @property
     def piece_size(self) -> int:
-        """The chains that one call should bring. Only a running cluster can tell its size."""
-        replicas = len(self._pool.workers) if self._pool else self._request.workers or 1
-        return PIECE_SIZE * _TASKS_A_WORKER * replicas
+        """The chains that one call should bring."""
+        return PIECE_SIZE * _TASKS_A_WORKER * self.replicas
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         if not chains:
@@ -79,7 +83,7 @@ class Distributed:
         if self._pool is None:
             self._pool = _shared_pool(self._request)
             weakref.finalize(self, self._pool.unload, self._model.key).atexit = False
-        tasks = cut_tasks(chains, len(self._pool.workers))
+        tasks = cut_tasks(chains, self.replicas)
         results = self._pool.run(self._model, tasks)
         found = {
             id(chain): score

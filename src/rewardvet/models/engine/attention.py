@@ -51,7 +51,8 @@ class Block:
             depths = torch.as_tensor(self.depths, device=like.device)
             above = torch.arange(self.ancestors, device=like.device)
             # An earlier node is an ancestor until the walk comes back up to its depth.
-            inherited = above < depths.cummin(0).values[:, None]
+            shallowest = torch.as_tensor(np.minimum.accumulate(self.depths), device=like.device)
+            inherited = above < shallowest[:, None]
             order = torch.arange(len(depths), device=like.device)
             closes = (depths[:, None] <= depths) & (order[:, None] > order)
             own = (order[:, None] >= order) & (closes.cumsum(0) == 0)

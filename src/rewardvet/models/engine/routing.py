@@ -14,6 +14,9 @@ from rewardvet.models.engine.records import Head, Reading
 from rewardvet.models.engine.support import input_device, is_supported, rope_limit, stock_backbone
 from rewardvet.models.engine.trie import count_nodes
 
+# Larger activations make the allocator return and refetch memory in every layer.
+_CPU_PACK = 512
+
 # Offloading and dynamic rotary embeddings change a model as it runs, so threads take turns.
 _locks: WeakKeyDictionary[torch.nn.Module, threading.RLock] = WeakKeyDictionary()
 
@@ -30,7 +33,9 @@ def read(
         return []
     from rewardvet.models.engine.shared import read_shared  # imports transformers' model code
 
-    budget = budget or token_budget(input_device(backbone))
+    device = input_device(backbone)
+    pack = budget or (_CPU_PACK if device.type == "cpu" else token_budget(device))
+    budget = budget or token_budget(device)
     short, long = _by_rope_limit(readings, getattr(backbone, "config", None))
     if not short and not long:
         short = [Reading((0,), (0,))]  # only to learn the shape of the head's rows
@@ -39,7 +44,7 @@ def read(
         if stock is None:
             outputs = read_padded(backbone, head, short, budget)
         else:
-            outputs = read_shared(stock, head, short, budget)
+            outputs = read_shared(stock, head, short, pack)
         outputs += read_alone(backbone, head, long, budget)
     rows = dict(zip([*short, *long], outputs, strict=True))
     return [rows[reading] if reading.positions else outputs[0][:0] for reading in readings]
