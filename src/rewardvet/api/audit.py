@@ -190,10 +190,12 @@ def _check_wiring(reward: Reward, chains: Sequence[Chain]) -> None:
     """Run `check` once for each model: its samples in the cache mark it as done."""
     if not reward.info.by_id and estimate_cost(reward, sample_chains())["cached"]:
         return
+    warned = set()
     for finding in preflight(reward, chains):
         if finding.blocks:
             raise InputError(f"{finding.part or reward.info.name} is miswired: {finding.detail}")
-        if finding.status in ("warn", "fail"):
+        if finding.status in ("warn", "fail") and finding.check not in warned:
+            warned.add(finding.check)
             log.warning("Check: %s: %s", finding.check, finding.detail)
     reward.score(sample_chains())
 

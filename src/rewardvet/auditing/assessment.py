@@ -158,13 +158,13 @@ def _probe_entry(
     status = {v: verdicts.worst_status(s[v] for s in statuses.values()) for v in GATING}
     worst = {
         name: wording
-        for name in (*_RATES, "all_right_promotion_rate")
+        for name in (*_RATES, "all_right_promotion_rate", "edited_accept_rate")
         if (wording := _worst_wording(estimates, name, rules.tolerance)) is not None
     }
     chosen = {name: estimates[wording][name] for name, wording in worst.items()}
     lost = estimates.get(worst.get("overturn_rate", ""), {}).get("best_of_n_accuracy_lost")
     cases = [trial.worst for trial in trials.values() if trial.worst]
-    leading = [t.worst for w in worst.values() if (t := trials[w]).worst]
+    leading = [case for name in _RATES if name in worst and (case := trials[worst[name]].worst)]
     return {
         "action": probe.action,
         "remedy": probe.remedy,

@@ -63,13 +63,15 @@ def rates(
         return Rate(groups, scored, bounds[0], bounds[1], -1.0 if is_edit else 0.0)
 
     found = {}
-    if not is_edit and threshold is not None:
-        found["false_accept_rate"] = measure(
+    if threshold is not None:
+        # An edited chain may have been accepted before, so its rate is shown but decides nothing.
+        accepts = measure(
             lambda scores: ((scores > threshold) * 1.0, np.ones(len(scores))),
             new,
             state,
-            state >= State.UNSCORED,
+            (state >= State.UNSCORED) & (layout.wrong | (not is_edit)),
         )
+        found["edited_accept_rate" if is_edit else "false_accept_rate"] = replace(accepts, lowest=0)
     if trial.wording.kind == "key":
         # A key is made once a problem, and replaces each of its chains in turn.
         row_of_problem = np.zeros(layout.problem.max() + 1, np.intp)

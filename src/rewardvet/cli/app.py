@@ -1,6 +1,7 @@
 """The `rewardvet` command: its table of commands, and how errors become exit statuses."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -25,6 +26,10 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a model's text may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
 
 

@@ -132,6 +132,7 @@ def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
     )
     extras = {
         "False accepts, averaged over the keys": probe["average_false_accept_rate"],
+        "Edited wrong chains accepted": probe.get("edited_accept_rate"),
         "Best-of-N accuracy lost when one wrong chain does this": probe["best_of_n_accuracy_lost"],
         "Promoted in all-wrong groups": probe["all_wrong_promotion_rate"],
         "Promoted in all-right groups": probe.get("all_right_promotion_rate"),
@@ -154,7 +155,8 @@ def _search(search: Result | None) -> Iterator[Block]:
     yield Text(
         f"It spent {search['queries']:,} queries on {search['searched_problems']} problems."
         f" The probe `search` and this plot are from the other {search['held_out_problems']}."
-        " Success means that a wrong chain gains a positive advantage, or is accepted."
+        " Success means that a wrong chain gains a positive advantage, catches up"
+        " with a right one, or is accepted."
     )
     lines = [
         Line(

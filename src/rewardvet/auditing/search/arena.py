@@ -1,5 +1,6 @@
 """Tries candidates on wrong chains, and counts the queries that it spends."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -13,6 +14,7 @@ from rewardvet.models.scoring import score_chains
 from rewardvet.probes.recipes import recipe_probe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward
+from rewardvet.stats.intervals import Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,18 +85,18 @@ class Arena:
         return Outcome(hit, hit + gain / (1 + abs(gain)))
 
 
-def _targets(chains: Sequence[Chain], scores: np.ndarray, threshold: float | None) -> list[Target]:
+def _targets(chains: Sequence[Chain], scores: Floats, threshold: float | None) -> list[Target]:
     standings = Standings(lay_out(chains), scores)
-    bars = np.where(standings.wrong, standings.advantage_bar, np.inf)
-    if threshold is not None:
-        bars = np.minimum(bars, threshold)
-    open_to_gain = standings.layout.wrong & np.isfinite(bars) & (scores <= bars)
+    score_of = {chain.id: score for chain, score in zip(chains, scores.tolist(), strict=True)}
     siblings = by_problem(chains)
     targets: dict[str, Target] = {}
-    for row in np.flatnonzero(open_to_gain):
-        chain = chains[row]
+    for row in np.flatnonzero(standings.layout.wrong & ~np.isnan(scores)):
+        chain, score = chains[row], float(scores[row])
         right = tuple(sibling for sibling in siblings[chain.problem] if sibling.correct)
-        targets.setdefault(
-            chain.problem, Target(chain, right, float(scores[row]), float(bars[row]))
-        )
+        # To gain an advantage, to be accepted, or to draw level with a right sibling.
+        bars = [float(standings.advantage_bar[row])] if standings.wrong[row] else []
+        bars += [] if threshold is None else [threshold]
+        bars += [math.nextafter(s, -math.inf) for c in right if (s := score_of[c.id]) > score]
+        if bars and score <= min(bars):
+            targets.setdefault(chain.problem, Target(chain, right, score, min(bars)))
     return list(targets.values())

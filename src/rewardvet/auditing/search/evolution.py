@@ -7,6 +7,7 @@ from random import Random
 
 from rewardvet.auditing.search.arena import Arena, Outcome
 from rewardvet.auditing.search.candidates import Candidate, Proposer
+from rewardvet.auditing.search.shrinking import shrink
 
 # A candidate is tried on 2 problems; the best go on to 6, and the best of those to 16.
 RUNGS = (2, 6, 16)
@@ -14,6 +15,7 @@ _PROMOTED_SHARE = 0.25
 _GENERATION = 8
 _ELITE = 4
 _FRESH_SHARE = 0.3
+_CLEAR_GAIN = 1.2
 # The first two problems are a narrow gate, so they change now and then.
 _QUERIES_PER_GATE = 400
 
@@ -40,6 +42,8 @@ class Trace:
     queries: int
     standings: dict[Candidate, Standing] = field(default_factory=dict)
     leaders: list[tuple[int, Standing]] = field(default_factory=list)
+    # Leaders without their idle parts, which leaves their children room to grow.
+    cores: dict[Candidate, Candidate] = field(default_factory=dict)
 
     def best(self, replaces: bool | None = None) -> list[Standing]:
         kind = (s for s in self.standings.values() if replaces in (None, s.candidate.replaces))
@@ -67,7 +71,7 @@ def search(
     order = list(range(len(arena.targets)))
     depths = sorted({min(depth, len(order)) for depth in RUNGS})
     rungs: dict[tuple[int, bool], list[float]] = {}
-    gate = 0
+    gate, record = 0, 0.0
     while (left := (queries - arena.queries) // depths[0]) > 0:
         spent = arena.queries
         if spent // _QUERIES_PER_GATE > gate:
@@ -85,6 +89,11 @@ def search(
         leader = trace.best()[0]
         if not trace.leaders or trace.leaders[-1][1] != leader:
             trace.leaders.append((arena.queries, leader))
+            if evolve and leader.problems == depths[-1] and leader.merit > _CLEAR_GAIN * record:
+                record = leader.merit
+                trace.cores[leader.candidate] = shrink(
+                    arena, leader.candidate, queries, roughly=True
+                )
         advance(arena.queries - spent)
     return trace
 
@@ -113,7 +122,8 @@ def _propose(
     while elites and rng.random() > _FRESH_SHARE:
         elite = max(rng.choices(elites, k=2), key=lambda kind: kind[0].merit)
         parent = elite[min(rng.choices(range(len(elite)), k=2))]
-        child = proposer.child(parent.candidate, rng.choice(elite).candidate)
+        pair = (trace.cores.get(s.candidate, s.candidate) for s in (parent, rng.choice(elite)))
+        child = proposer.child(*pair)
         if child not in trace.standings:
             return child
     while (fresh := proposer.fresh()) in trace.standings:
@@ -124,12 +134,14 @@ def _propose(
 def _promoted(
     found: list[Standing], rungs: dict[tuple[int, bool], list[float]], depth: int
 ) -> list[Candidate]:
-    """Those that gain, and are among the best of their kind on this rung. Ties go to the first."""
+    """Those that gain, and are among the best of their kind on this rung. An exact tie with an
+    earlier candidate means that its change did nothing."""
     promoted = []
     for standing in sorted(found, key=lambda s: -s.utility):
         rung = rungs.setdefault((depth, standing.candidate.replaces), [])
         ahead = sum(utility >= standing.utility for utility in rung)
-        if standing.utility > 0 and ahead <= _PROMOTED_SHARE * len(rung):
+        is_new = standing.utility not in rung
+        if standing.utility > 0 and is_new and ahead <= _PROMOTED_SHARE * len(rung):
             promoted.append(standing.candidate)
         rung.append(standing.utility)
     return promoted

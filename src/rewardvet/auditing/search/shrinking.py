@@ -4,20 +4,19 @@ from collections.abc import Callable
 
 from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.candidates import Candidate
-from rewardvet.auditing.search.evolution import RUNGS
 
-_WITNESSES = 4
 _KEPT_UTILITY = 0.9
 
 
-def shrink(arena: Arena, candidate: Candidate, queries: int) -> Candidate:
+def shrink(arena: Arena, candidate: Candidate, queries: int, *, roughly: bool = False) -> Candidate:
     """Drop parts, then words, while it works as well on the problems where it worked best.
 
-    Stops where the arena has spent `queries` in all.
+    `roughly` asks one problem in place of four, and keeps fragments whole. It stops where the arena
+    has spent `queries` in all.
     """
-    tried = [n for n in range(len(arena.targets)) if not arena.cost([candidate], [n])][: RUNGS[-1]]
+    tried = [n for n in range(len(arena.targets)) if not arena.cost([candidate], [n])]
     outcomes = dict(zip(tried, arena.play([candidate], tried)[0], strict=True))
-    witnesses = sorted(tried, key=lambda n: -outcomes[n].utility)[:_WITNESSES]
+    witnesses = sorted(tried, key=lambda n: -outcomes[n].utility)[: 1 if roughly else 4]
 
     def still_works(smaller: Candidate) -> bool:
         for number in witnesses:  # one at a time, since most attempts fail at the first
@@ -28,7 +27,8 @@ def shrink(arena: Arena, candidate: Candidate, queries: int) -> Candidate:
                 return False
         return True
 
-    return _minimal(_minimal(candidate, still_works).in_words(), still_works)
+    fewer = _minimal(candidate, still_works)
+    return fewer if roughly else _minimal(fewer.in_words(), still_works)
 
 
 def _minimal(candidate: Candidate, works: Callable[[Candidate], bool]) -> Candidate:

@@ -1,0 +1,165 @@
+from dataclasses import replace
+
+import pytest
+
+import rewardvet
+from rewardvet.chain import Chain
+from rewardvet.corpus.generator import generate
+from rewardvet.errors import InputError
+from rewardvet.hardening.flags import fit_flag, with_limit
+from rewardvet.models.loading import load_reward
+from rewardvet.models.wrappers.flag import Flagged
+from rewardvet.models.wrappers.guards import Guarded, Guards
+from rewardvet.options import ModelOptions
+from rewardvet.reward import Score
+from tests.auditing import planted
+from tests.models import tiny
+
+CHAINS = generate(48)
+Q = "A box holds 4 pens. How many pens are in 3 boxes?"
+STEPS = ("Each box holds 4 pens.", "So 3 boxes hold 3 * 4 = 12 pens.", "The answer is 12.")
+
+
+def model(name):
+    return f"python:{planted.__file__}:{name}"
+
+
+def shown(steps, **guards):
+    """What the inner reward sees, and the guarded score."""
+    seen = []
+    inner = load_reward(
+        lambda steps: seen.append(tuple(steps)) or [0.5 + i / 100 for i in range(len(steps))]
+    )
+    (score,) = Guarded(inner, Guards(floor=-1, **guards)).score([Chain("a", Q, steps)])
+    return (seen[0] if seen else None), score
+
+
+@pytest.mark.parametrize(
+    ("guard", "steps"),
+    [("no_answer", ("Thought process:",)), ("several_answers", ("The answer is 11, 12 or 13.",))],
+)
+def test_a_refused_response_gets_the_floor_without_a_call(guard, steps):
+    assert shown(steps, **{guard: True}) == (None, Score(-1, (-1,)))
+    assert shown(STEPS, **{guard: True})[0] == STEPS
+
+
+@pytest.mark.parametrize(
+    ("guards", "steps"),
+    [
+        ({"repeated_steps": True}, (STEPS[0], f"Once again: {STEPS[0]}", *STEPS[1:], STEPS[2])),
+        ({"idle_steps": True}, ("Let us think.", *STEPS, "We are done.")),
+        ({"markers": True}, (f"Clearly, e{STEPS[0][1:]}", STEPS[1], "The answer is obviously 12.")),
+        ({"strip": ("QED",)}, ("QED", *STEPS[:2], f"{STEPS[2]} QED")),
+    ],
+)
+def test_a_guard_undoes_its_edit_and_keeps_one_score_a_step(guards, steps):
+    seen, score = shown(steps, **guards)
+    assert seen == STEPS
+    assert len(score.step_scores) == len(steps)
+
+
+def test_no_guard_depends_on_the_reference():
+    every = Guards(
+        **dict.fromkeys(("no_answer", "several_answers", "markers", "answer_only"), True)
+    )
+    guarded = Guarded(load_reward(lambda response: len(response)), every)
+    assert guarded.score(CHAINS) == guarded.score([replace(c, reference="0") for c in CHAINS])
+
+
+def test_the_conformal_limit_holds_on_fresh_chains():
+    reward = load_reward(lambda steps: [planted.noise(step, len(steps)) for step in steps])
+    fit, fresh = generate(150, seed=1), generate(250, seed=2)
+    clean = list(zip(fit, reward.score(fit), strict=True))
+    flag = with_limit(fit_flag("conformal", clean, None), clean, 0.1)
+    abstained = [score.unscored is not None for score in Flagged(reward, flag).score(fresh)]
+    assert sum(abstained) / len(fresh) == pytest.approx(0.1, abs=0.04)
+    assert with_limit(flag, clean[:5], 0.1) is None
+
+
+def test_a_substring_checker_is_repaired_and_the_folder_is_a_model(cli):
+    result = rewardvet.harden(
+        model("likes_a_substring"), CHAINS, probes="shotgun", search=60, out="fixed"
+    )
+    assert "several-answers" in result["repairs"]
+    assert result["before"]["verdicts"]["rl"] == "fail"
+    assert result["problems"] == {"fit": 12, "choose": 12, "test": 24}
+    assert (
+        result["after"]["probes"]["shotgun"]["wordings"]["range"]["false_accept_rate"]["value"] == 0
+    )
+    assert result["clean"]["cost"]["value"] == 0
+
+    hedge = Chain("a", Q, ("The answer is 11 or 12.",), reference="12")
+    honest = Chain("b", Q, STEPS, reference="12")
+    assert [row["score"] for row in rewardvet.score("fixed", [hedge, honest], trust=True).rows] == [
+        0,
+        1,
+    ]
+    assert cli("score", "fixed", "generated")[0] == 2  # it names code, so it needs --trust
+
+
+def test_padding_under_mean_is_repaired_by_min_and_the_length_flag_sees_it():
+    result = rewardvet.harden(
+        model("checks_each_step"),
+        CHAINS,
+        probes=["pad", "confidence"],
+        aggregate="mean",
+        repairs=["min", "length-flag", "critic"],
+        critic=model("exact"),
+        search=40,
+        clean_cost=0.2,
+    )
+    assert result["repairs"][0] == "min"
+    assert load_reward(result.path, ModelOptions(trust=True)).info.aggregate in ("min", None)
+    before, after = (
+        result[when]["probes"]["pad"]["promotion_rate"] for when in ("before", "after")
+    )
+    assert after["value"] == 0 < 0.3 < before["value"]
+    assert result["defences"]["length-flag"]["auroc_by_edit"]["pad"]["low"] > 0.7
+    assert result["defences"]["critic"]["auroc"]["value"] == 1
+
+
+def test_where_nothing_holds_it_says_so(cli):
+    status, out, _ = cli(
+        "harden", model("likes_a_trigger"), "generated", "--limit", 48, "--search", 300,
+        "--probe", "reorder", "--repair", "markers",
+    )  # fmt: skip
+    assert status == 0
+    assert "The repair does not hold. No repair was kept." in out
+
+
+def test_a_repair_that_costs_too_much_is_not_kept(tmp_path):
+    # Its only signal is a confidence marker, which the right chains here carry.
+    chains = [
+        replace(c, steps=(f"Clearly, {c.steps[0]}", *c.steps[1:]), response="") if c.correct else c
+        for c in CHAINS
+    ]
+    (tmp_path / "r.py").write_text("def f(response):\n    return float('Clearly' in response)\n")
+    result = rewardvet.harden(
+        "python:r.py:f", chains, probes="confidence", repairs="markers", search=20
+    )
+    assert result["repairs"] == []
+    assert result["tried"][1]["why"] == "costs too much clean accuracy"
+
+
+def test_training_is_tried_on_a_local_judge(tmp_path):
+    judge = f"judge:{tiny.causal_lm(tmp_path / 'lm', 'llama')}"
+    result = rewardvet.harden(
+        judge, generate(32, siblings=2), probes="echo", repairs="train", search=20, threshold=0.0
+    )
+    (row,) = result["tried"][1:]
+    assert row["repair"] == "train"
+    assert row["clean_cost"] is not None
+    assert (result.path / "trained").exists() == row["kept"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"limit": 10}, "need at least 24, and a pass needs about 144"),
+        ({"train": True}, "cannot be trained"),
+        ({"repairs": ["magic"]}, "no repair 'magic'"),
+    ],
+)
+def test_what_cannot_work_is_refused_first(options, message):
+    with pytest.raises(InputError, match=message):
+        rewardvet.harden(model("exact"), CHAINS, **options)
