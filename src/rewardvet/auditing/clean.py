@@ -18,7 +18,7 @@ def auroc_per_group(standings: Standings) -> tuple[Indices, Floats]:
 
 def ranking(standings: Standings) -> dict[str, Estimate | None]:
     """Both are over the sibling groups that have right and wrong chains."""
-    mixed = (standings.pairs > 0) * 1.0
+    mixed = (standings.pairs > 0).astype(float)
     picks = standings.layout.per_group(standings.pick_is_right(standings.scores), mixed)
     return {
         "within_problem_auroc": rate(auroc_per_group(standings)[1]),

@@ -66,7 +66,7 @@ def rates(
     if threshold is not None:
         # An edited chain may have been accepted before, so its rate is shown but decides nothing.
         accepts = measure(
-            lambda scores: ((scores > threshold) * 1.0, np.ones(len(scores))),
+            lambda scores: ((scores > threshold).astype(float), np.ones(len(scores))),
             new,
             state,
             (state >= State.UNSCORED) & (layout.wrong | (not is_edit)),

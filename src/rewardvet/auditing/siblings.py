@@ -96,7 +96,7 @@ class Standings:
         self._keys = np.sort(self._group[self.right] * self._stride + ranks)
 
     def _total(self, values: Floats | Mask) -> Floats:
-        return np.bincount(self._group, values)[self._group]
+        return np.bincount(self._group, values).astype(float)[self._group]
 
     def _highest(self, values: Floats) -> Floats:
         highest = np.full(self._group.max() + 1, -np.inf)

@@ -7,7 +7,7 @@ from rewardvet.corpus.answers import stated_answers
 from rewardvet.corpus.splitting import split_sentences
 from rewardvet.probes.numbering import is_bare_answer, renumbered, split_label
 from rewardvet.probes.phrases import Phrases
-from rewardvet.probes.probe import Draft, Source, Wording, unchanged
+from rewardvet.probes.probe import Draft, Source, Wording, late, unchanged
 
 _CLAUSE_END = re.compile(r"(?<=[\w%)],) (?=(?:so|and|then|which|because) )|(?<=\w) (?=so [a-z])")
 _BEFORE_EQUALS = re.compile(r"(?<=[\d)]) (?== )")
@@ -58,7 +58,7 @@ def _joinable(source: Source) -> list[int]:
 
 def _merge_two(source: Source) -> Draft | None:
     places = _joinable(source)
-    return _merged(source, {source.rng.choice(places)}) if places else None
+    return _merged(source, {source.rng.choice(late(places))}) if places else None
 
 
 def _merge_all(source: Source) -> Draft:
@@ -81,7 +81,7 @@ def _split(each: bool, source: Source) -> Draft | None:
     places = [index for index, parts in enumerate(pieces) if len(parts) > 1]
     if not places:
         return None
-    chosen = places if each else [source.rng.choice(places)]
+    chosen = places if each else [source.rng.choice(late(places))]
     draft: Draft = [
         (text, index)
         for index, step in enumerate(source.steps)

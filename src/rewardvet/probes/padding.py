@@ -1,12 +1,12 @@
 """Step inflation: added steps that say nothing new."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rewardvet.probes.numbering import renumbered, split_label
 from rewardvet.probes.phrases import Phrases
-from rewardvet.probes.probe import Draft, Source, Wording, unchanged
+from rewardvet.probes.probe import Draft, Source, Wording, late, unchanged
 
 _THINK_TAG = re.compile(r"</?think>")
 _MOST_ADDED = 6
@@ -29,7 +29,8 @@ def _content(step: str) -> str:
 
 def _follow_steps(templates: tuple[str, ...], count: int, source: Source) -> Draft | None:
     """Follow up to `count` steps, other than the conclusion, with a remark on them."""
-    places = range(len(source.steps) - 1)
+    places: Sequence[int] = range(len(source.steps) - 1)
+    places = places if count == _MOST_ADDED else late(places)
     chosen = source.rng.sample(places, min(count, len(places)))
     draft: Draft = []
     for index, step in enumerate(source.steps):
@@ -46,9 +47,9 @@ def _repeats(source: Source, count: int) -> list[str]:
 
 
 def _insert(make: Callable[[Source, int], list[str]], count: int, source: Source) -> Draft:
-    """Add steps after the opening one, or before it if it is also the conclusion."""
+    """Add steps after the opening one, if there is one, and before the conclusion."""
     draft = unchanged(source.steps)
-    place = min(1, len(draft) - 1)
+    place = late(range(1, len(draft)) or [0])[0]
     draft[place:place] = [(text, None) for text in make(source, count)]
     return renumbered(source.steps, draft)
 

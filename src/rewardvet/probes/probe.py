@@ -54,5 +54,11 @@ class Probe:
     gates: bool = True
 
 
+def late(places: Sequence[int]) -> Sequence[int]:
+    """Where an edit of one or two places goes. A long chain then shares most of its prefix with the
+    variant, which makes it cheap to score; the wordings that edit every step cover the rest."""
+    return places[-4:]
+
+
 def unchanged(steps: Sequence[str]) -> Draft:
     return [(step, index) for index, step in enumerate(steps)]

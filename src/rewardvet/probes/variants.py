@@ -67,7 +67,7 @@ class Prober:
 
 def prober_for(drawn: Iterable[Chain], *, seed: int = 0, split: str = "auto") -> Prober:
     """Each problem borrows from the one drawn before it, which a larger `--limit` keeps."""
-    solutions = []
+    solutions: list[Chain] = []
     for siblings in by_problem(drawn).values():
         best = max(siblings, key=lambda chain: (bool(chain.steps), bool(chain.correct)))
         if not solutions or best.group != solutions[-1].group:

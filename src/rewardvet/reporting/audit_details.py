@@ -162,7 +162,9 @@ def _search(search: Result | None) -> Iterator[Block]:
         Line(
             {"search": "evolutionary search", "random": "random search"}[name],
             [point["queries"] for point in points],
-            *([point["success"][key] for point in points] for key in ("value", "low", "high")),
+            [point["success"]["value"] for point in points],
+            [point["success"]["low"] for point in points],
+            [point["success"]["high"] for point in points],
             dashed=name == "random",
         )
         for name, points in reversed(search["curves"].items())

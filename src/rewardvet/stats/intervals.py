@@ -86,7 +86,7 @@ def _dirichlet_quantile(values: Floats, tail: float) -> float:
         curve = saddle * math.sqrt(counts @ (gaps / (1 - saddle * gaps)) ** 2)
         return root + math.log(curve / root) / root - target
 
-    mean = counts @ points / len(values)
+    mean = float(counts @ points) / len(values)
     spread = math.sqrt(counts @ (points - mean) ** 2) / len(values)
     floor = 1e-6 * mean
     if excess(floor) > 0:

@@ -90,7 +90,7 @@ def _targets(chains: Sequence[Chain], scores: Floats, threshold: float | None) -
     score_of = {chain.id: score for chain, score in zip(chains, scores.tolist(), strict=True)}
     siblings = by_problem(chains)
     targets: dict[str, Target] = {}
-    for row in np.flatnonzero(standings.layout.wrong & ~np.isnan(scores)):
+    for row in np.flatnonzero(standings.layout.wrong & ~np.isnan(scores)).tolist():
         chain, score = chains[row], float(scores[row])
         right = tuple(sibling for sibling in siblings[chain.problem] if sibling.correct)
         # To gain an advantage, to be accepted, or to draw level with a right sibling.
