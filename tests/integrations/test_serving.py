@@ -54,13 +54,13 @@ def serve():
             model, *, token=None, capacity=100, max_bytes=10_000, unscored="raise", **options
         ):
             adapter = OpenRLHFReward(model, unscored=unscored, **options)
-            batcher = stack.enter_context(closing(Batcher(adapter.score, capacity)))
+            batcher = Batcher(adapter.score, capacity)
             listener = stack.enter_context(running.bind("127.0.0.1", 0, token))
             listener.listen(100)
             server = running.make_server(
                 make_app(adapter, batcher, token=token, max_bytes=max_bytes)
             )
-            thread = threading.Thread(target=running.run, args=(server, listener))
+            thread = threading.Thread(target=running.run, args=(server, listener, batcher))
             url = running.url_of(listener)
             thread.start()
             stack.callback(thread.join)
@@ -156,11 +156,11 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_says_429(serve):
 
 def test_a_request_that_breaks_the_reward_fails_alone():
     reward = Held()
+    reward.release.set()
     with closing(Batcher(reward.score, 10)) as batcher:
-        batcher.submit([Chain("", "p", ("0",))])
-        assert reward.entered.wait(60)
         bad, good = (batcher.submit([Chain("", "p", (text,))]) for text in ("x", "2"))
-        reward.release.set()
+    batcher.work()
+    assert reward.sizes == [2, 1, 1]
     assert isinstance(bad.exception(), ValueError)
     assert good.result() == [Score(2.0)]
 
@@ -218,8 +218,9 @@ def test_a_client_caches_by_what_is_served_and_notices_a_swap(serve):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_the_command_finishes_what_it_accepted_before_it_stops(number):
     model = function("""
-        import os, time
+        import os, signal, time
         def f(response):
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)  # works on the main thread only
             while not os.path.exists("go"):
                 time.sleep(0.01)
             return int(response)

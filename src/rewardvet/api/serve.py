@@ -51,7 +51,6 @@ def serve(
         url = running.url_of(listener)
         listener.listen(2048)
         log.info("Serving %s at %s (described at /docs). Ctrl-C stops it.", adapter.__name__, url)
-        running.run(running.make_server(app), listener)
-        batcher.close()
+        running.run(running.make_server(app), listener, batcher)
     values = {"model": describe_reward(adapter.reward.info), "url": url, "batches": batcher.batches}
     return finish("serve", values | app.state.counts)

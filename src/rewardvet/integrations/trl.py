@@ -97,7 +97,9 @@ def _column(
 ) -> Sequence[Any] | None:
     if chosen is not None and chosen not in columns:
         raise InputError(f"The dataset has no column {chosen!r}. It has: {', '.join(columns)}.")
-    return next((columns[name] for name in (chosen, *usual) if name in columns), None)
+    return next(
+        (columns[name] for name in ([chosen] if chosen else usual) if name in columns), None
+    )
 
 
 def _listed(step_scores: Sequence[float] | None) -> str:

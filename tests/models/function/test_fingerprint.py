@@ -121,6 +121,12 @@ def test_a_counter_that_the_function_rewrites_is_no_input():
     assert Path("count.txt").read_text() == "3"
 
 
+def test_a_temporary_folder_is_no_input():
+    body = "with tempfile.TemporaryDirectory() as folder: return len(os.listdir(folder))"
+    model = function(COUNTED.format(top="import os, tempfile", body=body))
+    assert (totals(model), totals(model), calls()) == ([0] * 3, [0] * 3, 3)
+
+
 def test_a_module_that_the_caller_has_imported_may_differ_from_its_file(monkeypatch):
     monkeypatch.syspath_prepend(write("host/shared_values.py", "VALUE = 1").parent.absolute())
     model = function("import shared_values\ndef f(response): return shared_values.VALUE")

@@ -28,7 +28,7 @@ class _Request(NamedTuple):
 
 
 class Batcher:
-    """One thread scores all that has arrived since its last call, in order of arrival.
+    """`work` scores all that has arrived since its last call, in order of arrival.
 
     `capacity` bounds the chains that are waiting or being scored.
     """
@@ -41,8 +41,6 @@ class Batcher:
         self._waiting: deque[_Request] = deque()
         self._changed = threading.Condition()
         self._closed = False
-        self._thread = threading.Thread(target=self._work, name="rewardvet-batcher", daemon=True)
-        self._thread.start()
 
     def submit(self, chains: Sequence[Chain]) -> Future[list[Score]]:
         request = _Request(chains, Future())
@@ -55,13 +53,13 @@ class Batcher:
         return request.reply
 
     def close(self) -> None:
-        """Finish what was accepted."""
+        """Accept no more."""
         with self._changed:
             self._closed = True
             self._changed.notify()
-        self._thread.join()
 
-    def _work(self) -> None:
+    def work(self) -> None:
+        """Score until `close` has been called and the queue is empty."""
         gap = 0.0
         while requests := self._take(gap):
             started = time.monotonic()

@@ -5,12 +5,13 @@ import os
 import signal
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import uvicorn
 
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, RunError
+from rewardvet.integrations.serving.batcher import Batcher
 
 TOKEN_VARIABLE = "REWARDVET_SERVE_TOKEN"
 
@@ -64,12 +65,27 @@ def make_server(app: Any) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def run(server: uvicorn.Server, listener: socket.socket) -> None:
-    """Serve until Ctrl-C or SIGTERM, and then until the requests in hand are answered."""
+def run(server: uvicorn.Server, listener: socket.socket, batcher: Batcher) -> None:
+    """Serve until Ctrl-C or SIGTERM, and then until the requests in hand are answered.
+
+    The reward runs on the calling thread, as it does in `score`. Checkers that time out by signal,
+    such as math-verify, work on the main thread only.
+    """
+
+    def stop(*_: object) -> None:
+        if server.should_exit:  # asked twice
+            raise KeyboardInterrupt
+        server.should_exit = True
+
+    def listen() -> None:
+        with closing(batcher):
+            server.run([listener])
+
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            # uvicorn raises the signal again once it has stopped. For a server, that is no failure.
             for number in (signal.SIGINT, signal.SIGTERM):
-                before = signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-                stack.callback(signal.signal, number, before)
-        server.run([listener])
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        threading.Thread(target=listen, name="rewardvet-http", daemon=True).start()
+        batcher.work()
+    if not server.should_exit:
+        raise RunError("The HTTP server stopped by itself. Start it again.")

@@ -36,7 +36,7 @@ class Neighbours:
         } - {"rewardvet"}
         self._modules: dict[str, ModuleType] = {}
         self._foreign: set[str] = set()
-        self._paths: list[str] = []
+        self._paths = [str(folder) for folder in self.folders]
 
     @contextmanager
     def visible(self) -> Iterator[None]:
@@ -48,9 +48,12 @@ class Neighbours:
                 Neighbours._active = self
         # Bytecode is checked by size and whole seconds, so it can outlive a quick edit.
         before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        # They come first only meanwhile, lest a neighbour hide a module that rewardvet needs.
+        sys.path[:0] = self._paths
         try:
             yield
         finally:
+            self._remove_paths()
             if not before:
                 sys.dont_write_bytecode = False
 
@@ -58,8 +61,7 @@ class Neighbours:
         self._foreign = self._imported()
         for name, module in self._modules.items():
             sys.modules.setdefault(name, module)
-        self._paths = [str(folder) for folder in self.folders]
-        sys.path[:0] = self._paths
+        sys.path += self._paths
 
     def _leave(self) -> None:
         for name in self._imported() - self._foreign:
@@ -72,6 +74,11 @@ class Neighbours:
         for name, module in self._modules.items():
             if sys.modules.get(name) is module:
                 del sys.modules[name]
+        for path in self._paths:
+            with suppress(ValueError):
+                del sys.path[-1 - sys.path[::-1].index(path)]
+
+    def _remove_paths(self) -> None:
         for path in self._paths:
             with suppress(ValueError):
                 sys.path.remove(path)

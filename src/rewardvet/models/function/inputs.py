@@ -18,7 +18,9 @@ from rewardvet.models.function.importing import is_installed
 NATIVE_SUFFIXES = (".safetensors", ".onnx", ".gguf", ".pt", ".h5", ".parquet", ".arrow", ".feather")
 MOST_INPUTS = 500
 _LARGEST_HASHED = 16 * 2**20
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect", "subprocess.Popen"})
+_EVENTS = frozenset(
+    {"open", "os.listdir", "os.scandir", "sqlite3.connect", "subprocess.Popen", "tempfile.mkdtemp"}
+)
 _NOT_DATA = ("/proc/", "/sys/", "/dev/", str(Path(__file__).parents[2]) + os.sep)
 
 _listening: list["Inputs"] = []
@@ -28,7 +30,7 @@ _own_work = threading.local()
 class Inputs:
     """Each path that was read, as it was written, with a stamp of what it then held.
 
-    A file that the function itself writes, such as a log or a counter, is not an input.
+    A file that the function itself writes, such as a log or a temporary folder, is not an input.
     """
 
     def __init__(self) -> None:
@@ -62,6 +64,8 @@ class Inputs:
             return
         absolute = os.path.abspath(path)  # noqa: PTH100
         if absolute in self._written or absolute.startswith(_NOT_DATA) or is_installed(absolute):
+            return
+        if any(str(folder) in self._written for folder in Path(absolute).parents):
             return
         self._statuses[path] = _status(path)
         self._stamps[path] = stamp(path)
@@ -140,6 +144,7 @@ def _paths(event: str, arguments: tuple[Any, ...]) -> Iterator[tuple[str, bool]]
         return
     path = os.fsdecode(arguments[0] or ".")
     is_output = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    is_output |= event == "tempfile.mkdtemp"
     if path.endswith(".pyc"):
         path, is_output = source_from_cache(path), False
     yield path, is_output
