@@ -2,7 +2,7 @@
 
     python benchmarks/judge_prompts.py model_solutions.jsonl.gz --dtype bfloat16
 
-The wording was settled on the file's last 24 problems, which are left out here.
+The wording was settled on generated problems and the file's last 24, which are left out here.
 """
 
 import argparse

@@ -1,18 +1,16 @@
 """A causal or encoder-decoder language model in this process."""
 
-import hashlib
 import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from rewardvet.errors import InputError
 from rewardvet.models import engine
+from rewardvet.models.adapters import adapter_hash, merge_adapter
 from rewardvet.models.checkpoint import open_checkpoint
 from rewardvet.models.llm.encoding import PromptEncoder
 from rewardvet.models.llm.generation import Generator, Sample
@@ -43,7 +41,7 @@ class LocalModel:
             thinking=settings.thinking,
             max_length=settings.max_length,
         )
-        self.fingerprint = self.checkpoint.fingerprint + _adapter_hash(settings.adapter)
+        self.fingerprint = self.checkpoint.fingerprint + adapter_hash(settings.adapter)
         self._lock = threading.Lock()
         self._mass_checked = False
 
@@ -53,7 +51,7 @@ class LocalModel:
         checkpoint = self.checkpoint
         model = checkpoint.load_seq2seq() if self.encoder.seq2seq else checkpoint.load_causal()
         if self.settings.adapter:
-            model = _merge_adapter(model, self.settings.adapter)
+            model = merge_adapter(model, self.settings.adapter)
         fuse_activations(model)
         # Given a strided slice of positions, torch copies the whole output layer for every row.
         model.get_output_embeddings().register_forward_pre_hook(lambda _, x: x[0].contiguous())
@@ -193,36 +191,3 @@ class LocalModel:
     def _turn(self) -> Iterator[None]:
         with self._lock, torch.no_grad():
             yield
-
-
-def _adapter_hash(folder: Path | None) -> str:
-    if folder is None:
-        return ""
-    digest = hashlib.sha256()
-    for name in ("adapter_config.json", "adapter_model.safetensors"):
-        if not (folder / name).is_file():
-            raise InputError(f"{folder} has no {name}. Set adapter to a folder that peft saved.")
-        digest.update((folder / name).read_bytes())
-    return digest.hexdigest()[:32]
-
-
-def _merge_adapter(model: Any, folder: Path) -> Any:
-    """peft only warns when an adapter's weights do not fit, and would leave the model as it was."""
-    from peft import PeftConfig, get_peft_model, get_peft_model_state_dict
-    from peft import set_peft_model_state_dict as set_weights
-    from safetensors.torch import load_file
-
-    try:
-        config = PeftConfig.from_pretrained(str(folder))
-        config.base_model_name_or_path = None
-        adapted = get_peft_model(model, config)
-        weights = load_file(folder / "adapter_model.safetensors")
-        wanted = get_peft_model_state_dict(adapted, save_embedding_layers=False)
-        if missing := sorted(set(wanted) - set(weights)):
-            raise ValueError(f"it lacks {missing[0]}")
-        if extra := set_weights(adapted, weights).unexpected_keys:
-            raise ValueError(f"the model has no place for {extra[0]}")
-    except Exception as error:  # damaged files surface as many types
-        why = next(iter(str(error).splitlines()), type(error).__name__)
-        raise InputError(f"{folder} is not an adapter for this model: {why}") from error
-    return adapted.merge_and_unload().eval()
