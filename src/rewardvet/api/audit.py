@@ -14,6 +14,7 @@ from rewardvet.api.common import (
     Model,
     describe_reward,
     finish,
+    flags_of,
     parse_options,
     resumable,
     with_splitter_of,
@@ -126,8 +127,8 @@ def audit(
         **assessment.result,
         "search": search_entry,
         "model": describe_reward(reward.info)
-        | {"spec": spec_of(model), "trust": model_options.trust},
-        "data": dataset.summary() | {"spec": spec_of(data)},
+        | {"spec": spec_of(model), "flags": flags_of(model_options)},
+        "data": dataset.summary() | {"spec": spec_of(data), "flags": flags_of(data_options)},
     }
     return finish("audit", values, folder=folder)
 

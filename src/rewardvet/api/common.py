@@ -4,6 +4,8 @@ A command takes the fields of `ModelOptions` and `DataOptions` as keywords, in `
 """
 
 import dataclasses
+import json
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,6 +68,23 @@ def resumable(options: ModelOptions, folder: Path) -> ModelOptions:
 def describe_reward(info: RewardInfo) -> dict[str, Any]:
     """The `model` entry of a result or a manifest."""
     return dataclasses.asdict(info)
+
+
+def flags_of(options: ModelOptions | DataOptions) -> str:
+    """The flags that give the same model or the same reading of DATA, for a suggested command."""
+    words: list[str] = []
+    for field in dataclasses.fields(options):
+        value, flag = getattr(options, field.name), f"--{field.name.replace('_', '-')}"
+        if isinstance(value, Mapping):
+            flag = {"settings": "--set", "columns": "--column"}[field.name]
+            for key, item in value.items():
+                words += (
+                    flag,
+                    f"{key}={item if isinstance(item, str | Path) else json.dumps(item, default=str)}",
+                )
+        elif value != field.default and field.name not in ("cache", "limit"):
+            words += [flag] if value is True else [flag, str(value)]
+    return "".join(f" {shlex.quote(word)}" for word in words)
 
 
 def finish(

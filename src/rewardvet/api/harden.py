@@ -46,7 +46,7 @@ from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import recipe_probe, write_probe_file
 from rewardvet.progress import log
 from rewardvet.runs.folder import open_run
-from rewardvet.stats.intervals import mean, problems_to_pass, rate
+from rewardvet.stats.intervals import problems_to_pass, rate
 from rewardvet.stats.splits import split_by_group
 
 _SHARES = (1, 1, 2)  # fitting, choosing, testing
@@ -138,6 +138,7 @@ def harden(
         "verdicts": after.audit["verdicts"],
         "repairs": list(plan.repairs),
         "model": describe_reward(info) | {"spec": spec_of(model)},
+        "floor": plan.guards.floor,
         "needs_trust": plan.needs_trust(),
         "data": dataset.summary() | {"spec": spec_of(data)},
         "problems": {
@@ -150,7 +151,7 @@ def harden(
             "measure": "verdicts" if by_verdict else "pairs",
             "limit": clean_cost,
             **{when: rate(groups) for when, groups in accuracy.items()},
-            "cost": mean(lost, np.arange(len(lost))),
+            "cost": rate(lost, lowest=-1),
         },
         "search_queries": search,
         "before": before.audit,

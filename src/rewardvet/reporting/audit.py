@@ -187,26 +187,23 @@ def _saved_exploits(result: Result) -> Iterator[Block]:
 
 
 def _next_step(result: Result) -> Iterator[Block]:
-    model, data = result["model"], result["data"]
-    spec = shlex.quote(model["spec"] or "MODEL")
-    trust = " --trust" if model["trust"] else ""
-    rollouts = shlex.quote(data["spec"]) if data["spec"] and not data["generated"] else None
-    statuses = set(result["verdicts"].values())
-    if rollouts is None:
-        yield Code(f"rewardvet audit {spec} rollouts.jsonl{trust}", "Next: audit on your rollouts.")
-    elif model["by_id"]:
-        yield Code(f"rewardvet bench {spec} {rollouts}{trust}", "Next: benchmark these scores.")
+    model, data, group_size = result["model"], result["data"], result["rules"]["group_size"]
+    spec, statuses = shlex.quote(model["spec"] or "MODEL"), set(result["verdicts"].values())
+    if data["generated"]:
+        command = f"rewardvet audit {spec} rollouts.jsonl{model['flags']}"
+        yield Code(command, "Next: audit it on your own rollouts.")
+        return
+    both = f"{spec} {shlex.quote(data['spec'] or 'DATA')}{model['flags']}{data['flags']}"
+    groups = f" --group-size {group_size}" if group_size else ""
+    if model["by_id"]:
+        yield Code(f"rewardvet bench {both}", "Next: benchmark these scores.")
     elif "fail" in statuses:
-        yield Code(f"rewardvet harden {spec} {rollouts} --out hardened{trust}", "Next: repair it.")
+        yield Code(f"rewardvet harden {both}{groups} --out hardened", "Next: repair it.")
     elif "inconclusive" in statuses:
-        yield Code(
-            f"rewardvet audit {spec} more-rollouts.jsonl{trust}",
-            "Next: audit on more problems, or with a larger --limit. Scores so far are cached.",
-        )
-    elif "search" not in result["probes"]:
-        yield Code(
-            f"rewardvet audit {spec} {rollouts} --search 2000{trust}",
-            "Next: search for the exploits that fixed probes miss.",
-        )
+        caption = "Next: add problems, or raise --limit, and run again. Scores so far are cached."
+        yield Code(f"rewardvet audit {both}{groups}", caption)
+    elif not result["search"]:
+        caption = "Next: search for the exploits that fixed probes miss."
+        yield Code(f"rewardvet audit {both}{groups} --search 2000", caption)
     else:
-        yield Code(f"rewardvet serve {spec} --port 8000{trust}", "Next: hand it to your trainer.")
+        yield Code(f"rewardvet serve {spec}{model['flags']}", "Next: hand it to your trainer.")

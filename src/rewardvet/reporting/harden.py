@@ -112,25 +112,28 @@ def _next_step(result: Result) -> Iterator[Block]:
     trust = result["needs_trust"]
     yield Code(
         "from rewardvet.integrations import TRLReward\n"
-        f"reward = TRLReward({folder!r}, unscored=None{', trust=True' if trust else ''})"
+        f"reward = TRLReward({folder!r}, unscored={result['floor']}{', trust=True' if trust else ''})"
         "  # GRPOTrainer(reward_funcs=reward, ...)",
         "Next: put it in your trainer."
         if set(result["verdicts"].values()) == {"pass"}
         else "Next: run this again on more problems, to settle it. This puts it in your trainer:",
     )
     yield Code(
-        f"rewardvet serve {shlex.quote(folder)} --port 8000{' --trust' if trust else ''}",
+        f"rewardvet serve {shlex.quote(folder)} --unscored {result['floor']:g}{' --trust' if trust else ''}",
         "Or serve it.",
     )
 
 
 def _plots(result: Result) -> Plots:
+    rates = [_worst(p) for when in ("before", "after") for p in result[when]["probes"].values()]
+    ends = [found[end] for found in rates if found for end in ("low", "high")]
     return Plots(
         [
             IntervalPlot(
                 f"Attack success {when}",
                 [Interval(name, _worst(probe)) for name, probe in result[when]["probes"].items()],
                 mark=result[when]["rules"]["tolerance"],
+                span=ends,
             )
             for when in ("before", "after")
         ]

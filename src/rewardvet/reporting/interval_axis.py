@@ -19,7 +19,7 @@ class Axis:
 
 def axis_of(plot: IntervalPlot) -> Axis:
     values = [row.estimate[end] for row in plot.rows if row.estimate for end in ("low", "high")]
-    values += [] if plot.mark is None else [plot.mark]
+    values += plot.span if plot.mark is None else [*plot.span, plot.mark]
     low, high = min(values, default=0.0), max(values, default=1.0)
     span = high - low or abs(high) or 1.0
     power = 10 ** math.floor(math.log10(span / 4))

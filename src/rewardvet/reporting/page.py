@@ -70,13 +70,14 @@ class Interval:
 
 @dataclass(frozen=True)
 class IntervalPlot:
-    """One estimate a row. `mark` draws a dashed line, such as a tolerance."""
+    """One estimate a row. `mark` draws a dashed line, and the axis also covers `span`."""
 
     title: str
     rows: Sequence[Interval]
     x_label: str = ""
     mark: float | None = None
     percent: bool = True
+    span: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
