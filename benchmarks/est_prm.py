@@ -7,6 +7,7 @@ right if its final answer is, and a PRMBench chain if it has no error step.
 
 This follows the paper's outline (arXiv 2606.00437), with rewardvet's own edits: each chain gets
 one wording of each edit, drawn by the seed. A chain that an edit cannot change keeps its score.
+The row "All" pools the three sets, so its correlations also reflect how the sets differ.
 """
 
 import argparse
