@@ -121,11 +121,11 @@ def test_a_judge_learns_verdicts_and_its_export_keeps_its_prompt(fixture, reques
     assert result["before"]["kappa"] and result["after"]["kappa"]["value"] == 1
     assert result["training"]["examples"]["negatives"] == 9
 
+    Path("prompt.txt").unlink()
     chains = planted.verdicts(1)
     chains.append(replace(chains[0], steps=chains[0].steps[:1]))
     expected = [score.score for score in load_reward(result.path).score(chains)]
     assert expected[0] > 0.8 and max(expected[1:]) < 0.2
-    Path("prompt.txt").unlink()
     assert [s.score for s in load_reward("stock").score(chains)] == pytest.approx(
         expected, abs=1e-4
     )

@@ -77,8 +77,8 @@ def train(
         if data is None and opened.is_new:
             raise InputError(f"{base} is not a trained reward model. Give DATA to train it on.")
         if data is None:
-            values = {"model": describe_reward(opened.info), "training": None}
-            return finish("train", values | {"export": _export(opened, export)}, file=export)
+            exported = {"model": describe_reward(opened.info), "export": _export(opened, export)}
+            return finish("train", {**exported, "training": None}, file=export)
     _check_base(opened, base, out, has_shape=bool(shape), augment=augment)
 
     split = opened.info.split if data_options.split == "auto" else None

@@ -48,7 +48,7 @@ def page(result: Row) -> Page:
     subtitle.append("first triggers only" if settings["official"] else "every trigger checked")
     chains = result["chains"]
     plans = counted(sum(chains["origins"].values()), "labelled plan")
-    summary = [
+    summary: list[Block] = [
         Cards(list(_cards(result))),
         *([_hazard_table(result)] if result["hazards"] else []),
         *_notes(result),

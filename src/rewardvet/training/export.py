@@ -1,7 +1,6 @@
 """Write a trained model as a stock transformers checkpoint, with its adapter merged in."""
 
 import copy
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +35,7 @@ def export_model(base: Base, folder: Path) -> str:
     """Returns the transformers class that loads it. A `model.toml` beside it keeps the settings."""
     learner, info = base.learner, base.info
     model = learner.network(merged=True)
+    make_folder(folder)
     if isinstance(learner, PrmLearner):
         tokenizer, format = learner.model.layout.encoder.tokenizer, learner.model.format
         model = _filled(learner, model) if learner.has_own_head else learner.language_model
@@ -46,16 +46,13 @@ def export_model(base: Base, folder: Path) -> str:
         description = Description(model="./", format=name, settings=settings)
     else:
         tokenizer = learner.checkpoint.tokenizer
-        description = Description(model="judge:./", format=info.format, settings=learner.settings())
+        settings = learner.settings() | {"prompt": learner.keep_prompt(folder)}
+        description = Description(model="judge:./", format=info.format, settings=settings)
 
-    make_folder(folder)
     for stale in [*folder.glob("model*.safetensors*"), folder / DESCRIPTION_FILE]:
         stale.unlink(missing_ok=True)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    if (prompt := description.settings.get("prompt")) and Path(prompt).is_file():
-        own = folder.resolve() / f"prompt{Path(prompt).suffix}"
-        description.settings["prompt"] = str(shutil.copyfile(prompt, own))
     kept = {"aggregate": info.aggregate, "threshold": info.threshold, "split": info.split}
     write_model_folder(folder, description.model_copy(update=kept))
     return type(model).__name__

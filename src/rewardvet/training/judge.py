@@ -1,6 +1,7 @@
 """Train a judge, causal or encoder-decoder, by cross-entropy on its verdict."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from rewardvet.models.engine import Reading, pad
 from rewardvet.models.formats.layout import Unscorable
 from rewardvet.models.judge import Judge
 from rewardvet.models.llm.local import LocalModel
+from rewardvet.models.llm.prompts import DEFAULT_JUDGE_PROMPT, JUDGE_PROMPTS
 from rewardvet.models.llm.vocabulary import Vocabulary
 from rewardvet.training.forward import autocast, hidden_states
 from rewardvet.training.objective import Input
@@ -34,6 +36,15 @@ class JudgeLearner:
     def settings(self) -> dict[str, Any]:
         """Those that were given, without the adapter."""
         return self._judge.settings.model_dump(exclude_unset=True, exclude={"adapter"})
+
+    def keep_prompt(self, folder: Path) -> str:
+        """The setting for the prompt that was trained on. A user's file is copied into `folder`."""
+        prompt = self._judge.settings.prompt or DEFAULT_JUDGE_PROMPT
+        if prompt in JUDGE_PROMPTS:
+            return prompt
+        own = folder.resolve() / ("prompt.toml" if prompt.endswith(".toml") else "prompt.txt")
+        own.write_bytes(Path(prompt).expanduser().read_bytes())
+        return str(own)
 
     def encode(self, chain: Chain) -> Input:
         if self._judge.info.needs_reference and not (chain.reference or "").strip():

@@ -65,7 +65,7 @@ class PrmLearner:
 
     def head_weights(self) -> dict[str, torch.Tensor]:
         """By the names that the format gives them."""
-        layers = self.model.head.layers[::2]  # activations lie between
+        layers = list(self.model.head.layers)[::2]  # activations lie between
         return {
             f"{name}.{part}": weight.detach().cpu().contiguous()
             for name, layer in zip(self.model.format.layers, layers, strict=True)

@@ -16,6 +16,7 @@ from rewardvet.training.adapters import Lora, add_lora, continue_lora, save_lora
 from rewardvet.training.base import Base
 from rewardvet.training.checkpoints import FILE_NAME, Checkpoints, run_identity
 from rewardvet.training.examples import Material, build_examples
+from rewardvet.training.judge import JudgeLearner
 from rewardvet.training.loop import Schedule, fit
 from rewardvet.training.objective import Example, Forward, mean_loss
 from rewardvet.training.prm import FrozenHead, PrmLearner
@@ -67,8 +68,7 @@ def prepare(
     `negatives` should score low, whatever their labels say. The two chains of each of `pairs`
     should score the same.
     """
-    learner = base.learner
-    if recipe.lora is None and not (isinstance(learner, PrmLearner) and learner.has_own_head):
+    if recipe.lora is None and not _with_head(base):
         raise InputError(f"{base.info.name} has no head of its own to train. Use --method lora.")
     return build_examples(base, chains, recipe.labels, negatives, pairs)
 
@@ -82,12 +82,12 @@ def train_model(
     run keeps a checkpoint there and resumes from it.
     """
     learner, examples = base.learner, material.examples
-    has_head = isinstance(learner, PrmLearner) and learner.has_own_head
+    headed = _with_head(base)
     network = learner.network(merged=recipe.lora is None)
     forward: Forward
     if recipe.lora is None:
-        assert isinstance(learner, PrmLearner)
-        forward = frozen = FrozenHead(learner.model, [i for each in examples for i in each.inputs])
+        assert headed, "prepare refuses this"
+        forward = frozen = FrozenHead(headed.model, [i for each in examples for i in each.inputs])
         parameters = trainable(head=frozen)
     else:
         if learner.adapter:
@@ -95,10 +95,11 @@ def train_model(
         else:
             adapted = add_lora(network, recipe.lora, seed=recipe.schedule.seed)
         forward, parameters = learner.forward, trainable(network=network)
-        if has_head:
-            parameters |= trainable(head=learner.model.head.requires_grad_())
+        if headed:
+            parameters |= trainable(head=headed.model.head.requires_grad_())
 
     identity = run_identity(base.info.fingerprint, replace(recipe, checkpoint_every=1), examples)
+    every = recipe.checkpoint_every
     losses = fit(
         parameters,
         examples,
@@ -106,7 +107,7 @@ def train_model(
         recipe.schedule,
         tokens=Example.tokens if recipe.lora else lambda _: 0,
         family=(lambda example: example.problem) if recipe.lora else None,
-        checkpoints=scratch and Checkpoints(scratch / FILE_NAME, identity, recipe.checkpoint_every),
+        checkpoints=Checkpoints(scratch / FILE_NAME, identity, every) if scratch else None,
         scale_loss=recipe.lora is not None and learner.checkpoint.dtype == torch.float16,
     )
 
@@ -118,9 +119,11 @@ def train_model(
     else:
         save_lora(adapted, folder / ADAPTER_FOLDER)
         settings["adapter"] = str(folder / ADAPTER_FOLDER)
-    if has_head:
-        save_file(learner.head_weights(), folder / HEAD_FILE)
+    if headed:
+        save_file(headed.head_weights(), folder / HEAD_FILE)
         settings["head"] = str(folder / HEAD_FILE)
+    if isinstance(learner, JudgeLearner):
+        settings["prompt"] = learner.keep_prompt(folder)
     summary = {
         "method": "lora" if recipe.lora else "head",
         "labels": material.labels,
@@ -130,3 +133,8 @@ def train_model(
         "losses": losses,
     }
     return Trained(base.description.model_copy(update={"settings": settings}), summary)
+
+
+def _with_head(base: Base) -> PrmLearner | None:
+    learner = base.learner
+    return learner if isinstance(learner, PrmLearner) and learner.has_own_head else None
