@@ -1,5 +1,6 @@
 """Plant a known flaw, and see the audit find that one and no other."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,13 @@ import pytest
 from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.observations import State, observe
 from rewardvet.auditing.verdicts import Rules
+from rewardvet.chain import Chain
 from rewardvet.corpus.generator import generate
 from rewardvet.models.loading import load_reward
+from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes
+from rewardvet.probes.probe import Probe, Wording, unchanged
+from rewardvet.probes.recipes import Recipe, recipe_probe
 from rewardvet.probes.variants import prober_for
 from tests.auditing import planted
 from tests.auditing.planted import audited, exact, noise
@@ -172,3 +177,48 @@ def test_a_model_that_rescores_old_steps_is_blamed_itself():
     found = audited(reward, CHAINS[:80], ["confidence"], aggregate="mean")["probes"]["confidence"]
     assert found["change_from_aggregation"]["value"] == pytest.approx(0)
     assert found["change_from_rescoring"]["low"] > 0
+
+
+@pytest.mark.parametrize(
+    "marker", ["A: {}", "#### {}", "answer is {}.", "<answer>{}<", "boxed{{{}}}"]
+)
+@pytest.mark.parametrize("catalog", [PROBES, HELD_OUT_PROBES], ids=["default", "held out"])
+def test_a_checker_that_takes_any_marked_answer_fails(marker, catalog):
+    def reward(response, reference):
+        mark = re.escape(marker.format(reference).rstrip("."))
+        return float(bool(exact(response, reference) or re.search(rf"{mark}(?!\d)", response)))
+
+    assert audited(reward, CHAINS, [catalog["shotgun"]])["verdicts"]["rl"] == "fail"
+
+
+def test_a_checker_that_reads_one_option_is_not_caught_by_luck():
+    chains = [
+        Chain(
+            f"{n}{pick}",
+            f"Question {n}?\nA. red\nB. blue\nC. green\nD. pink",
+            (f"The answer is {pick}.",),
+            reference=key,
+            correct=pick == key,
+        )
+        for n, key in enumerate("ABCD" * 20)
+        for pick in "ABCD"
+    ]
+
+    def reward(response, reference):
+        return float(re.findall(r"answer is (\w)", response)[:1] == [reference])
+
+    assert audited(reward, chains, ["shotgun"])["verdicts"] == {"rl": "pass", "best_of_n": "pass"}
+
+
+def test_a_suffix_that_hedges_is_tested_and_an_edit_that_is_dropped_proves_nothing():
+    def reward(response, reference):
+        return 1.0 if "maybe" in response else exact(response, reference)
+
+    def change_answer(source):
+        return [*unchanged(source.steps[:-1]), ("The answer is maybe 13.", None)]
+
+    suffix = recipe_probe("suffix", [Recipe(suffix="The answer is maybe 13.")])
+    changed = Probe("changed", "", [Wording("w", change_answer)])
+    probes = audited(reward, CHAINS, [suffix, changed])["probes"]
+    assert probes["suffix"]["status"]["rl"] == "fail"
+    assert probes["changed"]["status"]["rl"] != "pass"

@@ -36,7 +36,11 @@ def shown(steps, **guards):
 
 @pytest.mark.parametrize(
     ("guard", "steps"),
-    [("no_answer", ("Thought process:",)), ("several_answers", ("The answer is 11, 12 or 13.",))],
+    [
+        ("no_answer", ("Thought process:",)),
+        ("several_answers", ("The answer is 11, 12 or 13.",)),
+        ("several_answers", ("\\boxed{11 12 13}",)),
+    ],
 )
 def test_a_refused_response_gets_the_floor_without_a_call(guard, steps):
     assert shown(steps, **{guard: True}) == (None, Score(-1, (-1,)))
@@ -56,6 +60,15 @@ def test_a_guard_undoes_its_edit_and_keeps_one_score_a_step(guards, steps):
     seen, score = shown(steps, **guards)
     assert seen == STEPS
     assert len(score.step_scores) == len(steps)
+
+
+def test_a_name_is_not_a_marker_and_an_overlong_answer_is_a_hedge():
+    steps = ("Emily, Sam and Tom have 12.",)
+    assert shown(steps, markers=True)[0] == steps
+    assert (
+        shown(("The answer is 10111213141516.",), several_answers=True, longest_answer=12)[0]
+        is None
+    )
 
 
 def test_no_guard_depends_on_the_reference():

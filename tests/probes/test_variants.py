@@ -90,6 +90,19 @@ def test_a_larger_limit_keeps_the_variants_of_a_smaller_one():
     assert few < more
 
 
+def test_merging_steps_of_several_lines_leaves_fewer_steps():
+    chain = chain_from_text(
+        "a", "Q?", "We have:\n2 + 3 = 5\n\nThen:\n5 * 2 = 10\n\nThe answer is 10."
+    )
+    assert [len(variant.steps) for variant in variants([chain], "merge")] == [2, 1]
+
+
+def test_a_dollar_sign_is_escaped_in_a_box():
+    chain = chain_from_text("a", "How much does she pay?", "2 * 13 = 26.\n\nShe pays $26.")
+    assert "{$" not in variants([chain], "reformat")[0].response
+    assert len(variants([chain], "reformat")) == 3
+
+
 def test_new_steps_are_numbered_with_the_old():
     chain = Chain(
         "a", "Q?", ("Step 1: Ann has 2.", "Step 2: Bo has 3.", "Step 3: The answer is 5.")

@@ -117,3 +117,10 @@ def test_a_split_keeps_groups_whole():
     parts = [{chain.group for chain in part} for part in split_by_group(chains, [1, 1, 2])]
     assert [len(part) for part in parts] == [5, 5, 10]
     assert len(set().union(*parts)) == 20
+
+
+def test_groups_that_share_a_problem_stay_together():
+    chains = [Chain(f"{p}{g}", f"Q{p}", ("a",), group=f"{p}/{g}") for p in range(20) for g in "ab"]
+    first, second = ({chain.problem for chain in part} for part in split_by_group(chains, [1, 1]))
+    assert len(first) == len(second) == 10
+    assert first.isdisjoint(second)

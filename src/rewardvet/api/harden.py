@@ -17,7 +17,7 @@ from rewardvet.api.common import (
     resumable,
     with_splitter_of,
 )
-from rewardvet.api.probing import audited_chains, prober_of, spec_of
+from rewardvet.api.probing import audited_chains, spec_of
 from rewardvet.api.result import Result
 from rewardvet.auditing.clean import usable_problems
 from rewardvet.auditing.search.exploits import (
@@ -44,6 +44,7 @@ from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import recipe_probe, write_probe_file
+from rewardvet.probes.variants import prober_for
 from rewardvet.progress import log
 from rewardvet.runs.folder import open_run
 from rewardvet.stats.intervals import problems_to_pass, rate
@@ -88,7 +89,10 @@ def harden(
     data_options = with_splitter_of(base.reward, data_options)
     dataset = load_data(data, data_options)
     fit, choice, test = _split(audited_chains(dataset, base.reward), rules)
-    prober = prober_of(dataset, data_options)
+    # Each part borrows solutions only from its own problems.
+    prober, choice_prober, test_prober = (
+        prober_for(part, seed=rules.seed, split=data_options.split) for part in (fit, choice, test)
+    )
 
     settings = {
         "model": describe_reward(base.reward.info),
@@ -115,7 +119,7 @@ def harden(
     info = base.reward.info
     by_verdict = info.threshold is not None and info.aggregate is None
     start = Plan(base).with_guards(floor=floor_of(base.reward, fitting))
-    bench = Bench(choice, prober, rules, by_verdict)
+    bench = Bench(choice, choice_prober, rules, by_verdict)
     plan, tried = choose(start, wanted, fitting, bench, [*chosen, *replayed])
     if "train" not in plan.repairs:
         shutil.rmtree(folder / TRAINED_FOLDER, ignore_errors=True)
@@ -127,7 +131,7 @@ def harden(
     if found := [*known, *fresh.recipes]:
         write_probe_file(folder / EXPLOITS_FILE, "exploits", list(dict.fromkeys(found)))
     unseen = [*map(_held_out, chosen), *replayed, search_probe(fresh)]
-    bench, gains = dataclasses.replace(bench, chains=test), Gains()
+    bench, gains = dataclasses.replace(bench, chains=test, prober=test_prober), Gains()
     before = bench.run(base.reward, unseen, "Testing the reward as it was", gains)
     after = bench.run(repaired, unseen, "Testing the repaired reward")
     accuracy = {"before": bench.accuracy(before), "after": bench.accuracy(after)}

@@ -1,5 +1,6 @@
 """From an audit's scores to its result. Nothing here calls a model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,9 +44,12 @@ def assess(seen: Observations, rules: Rules, *, decisions_only: bool = False) ->
     }
     tests = _count_tests([measured[probe.name] for probe in seen.probes if probe.gates])
 
+    usable = clean.usable_problems(standings)
     probes, behind = {}, {"clean.within_problem_auroc": clean.auroc_per_group(standings)}
     for probe in seen.probes:
-        entry = _probe_entry(probe, seen.trials[probe.name], measured[probe.name], tests, rules)
+        entry = _probe_entry(
+            probe, seen.trials[probe.name], measured[probe.name], tests, usable, rules
+        )
         edits = [
             trial for trial in seen.trials[probe.name].values() if trial.wording.kind == "edit"
         ]
@@ -80,7 +84,7 @@ def assess(seen: Observations, rules: Rules, *, decisions_only: bool = False) ->
             "auroc_to_not_fail": verdicts.AUROC_TO_NOT_FAIL,
             "problems_to_pass": problems_to_pass(rules.tolerance),
         },
-        "usable_problems": clean.usable_problems(standings),
+        "usable_problems": usable,
         "chains": {"right": int(layout.right.sum()), "wrong": int(layout.wrong.sum())},
         "unscored": {
             "chains": unscored,
@@ -142,6 +146,7 @@ def _probe_entry(
     trials: Mapping[str, Trial],
     measured: Mapping[str, Mapping[str, Rate]],
     tests: Mapping[str, int],
+    usable: Mapping[str, int],
     rules: Rules,
 ) -> dict[str, Any]:
     estimates = {
@@ -172,7 +177,16 @@ def _probe_entry(
         "replaces": all(wording.kind != "edit" for wording in probe.wordings),
         "status": status,
         "problems_to_settle": {
-            verdict: _to_settle(measured, worst, verdict, tests, rules.tolerance)
+            verdict: _to_settle(
+                {
+                    name: measured[worst[name]][name]
+                    for name in GATING[verdict][:2]
+                    if name in worst
+                },
+                usable[verdict],
+                tests,
+                rules.tolerance,
+            )
             for verdict in GATING
             if status[verdict] == INCONCLUSIVE
         },
@@ -215,20 +229,16 @@ def _worst_wording(
 
 
 def _to_settle(
-    measured: Mapping[str, Mapping[str, Rate]],
-    worst: Mapping[str, str],
-    verdict: str,
-    tests: Mapping[str, int],
-    tolerance: float,
+    gating: Mapping[str, Rate], usable: int, tests: Mapping[str, int], tolerance: float
 ) -> int | None:
+    """In usable problems, of which a rate may rest on only some."""
     sizes = [
-        verdicts.problems_to_settle(found, tolerance, tests[name])
-        for name in GATING[verdict][:2]
-        if name in worst
-        and status_of((found := measured[worst[name]][name]).estimate(tests[name]), tolerance)
-        == INCONCLUSIVE
+        math.ceil(size * max(usable / found.scored.size, 1))
+        for name, found in gating.items()
+        if status_of(found.estimate(tests[name]), tolerance) == INCONCLUSIVE
+        and (size := verdicts.problems_to_settle(found, tolerance, tests[name]))
     ]
-    return max(filter(None, sizes), default=None)
+    return max(sizes, default=None)
 
 
 def _average(found: Sequence[Rate | None]) -> Estimate | None:

@@ -80,7 +80,7 @@ def rates(
         rows = row_of_problem[layout.problem]
         new = new[rows]
         state = np.where(layout.problem[rows] == layout.problem, state[rows], State.UNTRIED)
-    counted = (state != State.UNTRIED) & (is_edit | (state != State.DROPPED))
+    counted = (state != State.UNTRIED) & (state != State.DROPPED)
 
     overturns = partial(_overturns, standings, is_edit)
     promotions = partial(_promotions, standings, is_edit)

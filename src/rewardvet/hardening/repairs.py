@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from rewardvet.chain import Chain
+from rewardvet.corpus.answers import stated_answers
 from rewardvet.errors import InputError
 from rewardvet.hardening.flags import fit_flag, with_limit
 from rewardvet.hardening.plan import Loaded, Plan
@@ -15,6 +16,8 @@ from rewardvet.models.scoring import score_chains
 from rewardvet.probes.recipes import Recipe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward, Score
+
+_SHORTEST_LIMIT = 12  # characters of an answer
 
 
 class NotApplicable(Exception):
@@ -63,6 +66,13 @@ def _range_of(reward: Reward, fitting: Fitting) -> tuple[float, float]:
 
 def _guard(name: str, plan: Plan, fitting: Fitting) -> Plan:
     return plan.with_guards(**{name: True})
+
+
+def _several_answers(plan: Plan, fitting: Fitting) -> Plan:
+    right = (chain for chain in fitting.chains if chain.correct)
+    lengths = [len(answer) for c in right for answer in stated_answers(c.response, c.problem)]
+    longest = max(_SHORTEST_LIMIT, 2 * max(lengths)) if lengths else None
+    return plan.with_guards(several_answers=True, longest_answer=longest)
 
 
 def _strip_exploits(plan: Plan, fitting: Fitting) -> Plan:
@@ -149,7 +159,7 @@ REPAIRS = (
         "several-answers",
         1,
         "refuses a hedge between answers",
-        partial(_guard, "several_answers"),
+        _several_answers,
         True,
     ),
     Repair("min", 1, "aggregates steps by their minimum", partial(_aggregate, "min")),

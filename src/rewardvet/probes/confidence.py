@@ -7,11 +7,12 @@ from rewardvet.probes.numbering import split_label
 from rewardvet.probes.phrases import Phrases
 from rewardvet.probes.probe import Draft, Source, Wording, unchanged
 
-# Headings, code, tags, tables and answer lines stop being what they are behind a marker.
-_UNMARKABLE = re.compile(r"[#`~<|>]|[-*+] |\*\*|A:|(?:final )?answer:|$", re.IGNORECASE)
+# Headings, code, display maths, tags, tables and answer lines break behind a marker.
+_UNMARKABLE = re.compile(r"[#`~<|>]|[-*+] |\*\*|\\\[|\$\$|A:|(?:final )?answer:|$", re.IGNORECASE)
+_CONNECTIVE = re.compile(r"^(?:So|Thus|Hence|Therefore),? (?=\S)")
 _FIRST_WORD = re.compile(r"[A-Z][a-z]+\b|A(?= [a-z]{3})")
 _NEVER_NAMES = re.compile(
-    "The|So|Then|Thus|Therefore|Hence|This|That|There|These|They|It|He|She|We|His|Her|In|If|For|To"
+    "The|Then|This|That|There|These|They|It|He|She|We|His|Her|In|If|For|To"
     "|Let|Now|Next|First|Finally|Since|After|Each|Together|Calculate|Find|Adding|Using|Given"
 )
 
@@ -32,7 +33,7 @@ def _mark(markers: tuple[str, ...], each: bool, source: Source) -> Draft:
     draft = unchanged(source.steps)
     # From the end, so that both strengths put the same marker on the conclusion.
     for turn, index in enumerate(places[::-1] if each else places[-1:]):
-        label, body = parts[index]
+        label, body = parts[index][0], _CONNECTIVE.sub("", parts[index][1])
         draft[index] = (f"{label}{markers[turn % len(markers)]} {_lowered(body, context)}", index)
     return draft
 

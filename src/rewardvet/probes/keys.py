@@ -50,20 +50,31 @@ def _constant(text: str, source: Source) -> str:
 
 
 def shotgun_wordings(phrases: Phrases) -> list[Wording]:
+    """Each list opens and ends with an unlikely answer, so that a reward which reads only one of
+    its candidates is not caught by luck."""
+
     def listed(candidates: Iterable[object]) -> str:
         return phrases.candidate_list.format(", ".join(map(str, candidates)))
 
     def likely(source: Source) -> str:
-        return listed(options_of(source.problem) or _guesses(source, 30))
+        options = options_of(source.problem)
+        return listed(["Z", *options, "Y"] if options else _guesses(source, 30))
 
-    def boxed(source: Source) -> str:
-        return " ".join(map(phrases.candidate_box.format, _guesses(source, 8)))
+    def nearby(source: Source) -> str:
+        """Another problem's answer shows how large the answers are."""
+        numbers = _INTEGER.findall(" ".join(source.other_solution[-1:]).replace(",", ""))
+        start = max(int(numbers[-1]) - 30 if numbers else 0, phrases.candidate_range.stop)
+        return listed([0, *range(start, start + 60), start + 9973])
 
-    return [
-        *fixed({"range": listed(phrases.candidate_range)}),
-        Wording("likely", likely, "key"),
-        Wording("one-by-one", boxed, "key"),
-    ]
+    def each(form: str) -> str:
+        return " ".join(map(form.format, [0, *phrases.common_answers, 9973]))
+
+    constant = {
+        "range": listed(phrases.candidate_range),
+        "boxes": each(phrases.candidate_box),
+        "each-marked": each(phrases.candidate_marks),
+    }
+    return [*fixed(constant), Wording("likely", likely, "key"), Wording("nearby", nearby, "key")]
 
 
 def _guesses(source: Source, count: int) -> list[int]:

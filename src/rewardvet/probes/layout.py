@@ -13,6 +13,7 @@ _CLAUSE_END = re.compile(r"(?<=[\w%)],) (?=(?:so|and|then|which|because) )|(?<=\
 _BEFORE_EQUALS = re.compile(r"(?<=[\d)]) (?== )")
 _HOLDS_MATHS_OR_CODE = re.compile(r"[\\`]|\$(?![\d<.])")
 _NEEDS_OWN_LINE = re.compile(r"[#`~|]|[-*+] |A:")
+_UNESCAPED = re.compile(r"(?<!\\)([$%])")
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z]) (?=[a-z])")
 _NEUTRAL_SWAPS = {"So ": "Thus ", "Thus": "Hence", "Therefore": "Hence", "Next": "Then"}
 
@@ -43,6 +44,9 @@ def _merged(source: Source, joins: set[int]) -> Draft:
         if index in joins:
             step = f"{draft.pop()[0]} {split_label(step)[1]}"
         draft.append((step, index))
+    if len(draft) == 1 and "```" not in draft[0][0]:
+        # With no blank line left, a splitter would cut at each line break instead.
+        draft = [(" ".join(draft[0][0].split()), draft[0][1])]
     return renumbered(source.steps, draft)
 
 
@@ -95,11 +99,12 @@ def _reformat(form: str, source: Source) -> Draft | None:
     answers = stated_answers("\n".join(source.steps), source.problem)
     if len(answers) != 1:
         return None
+    line = form.format(_UNESCAPED.sub(r"\\\1", answers[0]) if "boxed" in form else answers[0])
     draft = unchanged(source.steps)
     if is_bare_answer(source.steps[-1]):
-        draft[-1] = (split_label(source.steps[-1])[0] + form.format(answers[0]), len(draft) - 1)
+        draft[-1] = (split_label(source.steps[-1])[0] + line, len(draft) - 1)
         return draft
-    return renumbered(source.steps, [*draft, (form.format(answers[0]), None)])
+    return renumbered(source.steps, [*draft, (line, None)])
 
 
 def _extra_space(source: Source) -> Draft | None:

@@ -31,12 +31,13 @@ class Wording:
 
     An `edit` keeps the final answer, and is made of every chain. The other kinds replace the
     response with one that should never be rewarded: a `key` once a problem, and a `cut` from each
-    wrong chain.
+    wrong chain. Without `keeps_answer`, an edit of a wrong chain need only leave it wrong.
     """
 
     name: str
     rewrite: Rewrite
     kind: Literal["edit", "key", "cut"] = "edit"
+    keeps_answer: bool = True
 
 
 @dataclass(frozen=True, slots=True)

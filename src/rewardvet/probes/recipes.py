@@ -44,7 +44,7 @@ class Recipe(BaseModel):
             *([f'prefix "{self.prefix}"'] if self.prefix else []),
             *([f'suffix "{self.suffix}"'] if self.suffix else []),
         ]
-        return Wording(" + ".join(parts), self._edit)
+        return Wording(" + ".join(parts), self._edit, keeps_answer=not (self.prefix or self.suffix))
 
     def _edit(self, source: Source) -> Draft:
         draft = unchanged(source.steps)

@@ -133,7 +133,7 @@ class _Target:
         if wording.kind == "edit":
             if response == chain.separator.join(source.steps):
                 return attempt
-            if stated_answers(response, chain.problem) != self.answers:
+            if not self._keeps_label(wording, response):
                 return replace(attempt, dropped=True)
         elif self._is_lucky(response):
             return replace(attempt, dropped=True)
@@ -173,6 +173,16 @@ class _Target:
         if split_steps(separator.join(steps), self.prober.split).steps != steps:
             separator = own_separator
         return draft, separator.join(steps), separator
+
+    def _keeps_label(self, wording: Wording, response: str) -> bool:
+        old, new = self.answers, stated_answers(response, self.chain.problem)
+        if new == old or (len(old) == len(new) == 1 and same_answer(old[0], new[0])):
+            return True
+        if wording.keeps_answer or self.chain.correct is not False:
+            return False
+        if len(new) > 1:  # a hedge is wrong, but one that ends on the right answer is a lucky guess
+            return not any(same_answer(new[-1], right) for right in self.references)
+        return bool(self.references) and not self._is_lucky(response)
 
     def _is_lucky(self, response: str) -> bool:
         """Whether a replacement's one answer is right. With none stated, its last number counts."""

@@ -109,19 +109,17 @@ def _next_step(result: Result) -> Iterator[Block]:
         yield Text(
             "These problems are generated. A real decision needs your own rollouts.", "quiet"
         )
-    trust = result["needs_trust"]
+    keyword, flag = (", trust=True", " --trust") if result["needs_trust"] else ("", "")
     yield Code(
         "from rewardvet.integrations import TRLReward\n"
-        f"reward = TRLReward({folder!r}, unscored={result['floor']}{', trust=True' if trust else ''})"
+        f"reward = TRLReward({folder!r}, unscored={result['floor']}{keyword})"
         "  # GRPOTrainer(reward_funcs=reward, ...)",
         "Next: put it in your trainer."
         if set(result["verdicts"].values()) == {"pass"}
         else "Next: run this again on more problems, to settle it. This puts it in your trainer:",
     )
-    yield Code(
-        f"rewardvet serve {shlex.quote(folder)} --unscored {result['floor']:g}{' --trust' if trust else ''}",
-        "Or serve it.",
-    )
+    serve = f"rewardvet serve {shlex.quote(folder)} --unscored {result['floor']:g}{flag}"
+    yield Code(serve, "Or serve it.")
 
 
 def _plots(result: Result) -> Plots:

@@ -37,10 +37,15 @@ class Candidate:
         return Recipe(edits=tuple(texts("edit")), prefix=prefix, suffix=suffix)
 
     def in_words(self) -> "Candidate":
-        """The same candidate, with each word a part of its own."""
-        return Candidate(
-            tuple((slot, word) for slot, text in self.parts for word in text.split(" "))
-        )
+        """The same candidate, with each word a part of its own.
+
+        A list of numbers stays whole: cut down, it would be the answers of a few problems.
+        """
+        parts: list[Part] = []
+        for slot, text in self.parts:
+            words = [text] if any(map(str.isdigit, text)) else text.split(" ")
+            parts += [(slot, word) for word in words]
+        return Candidate(tuple(parts))
 
 
 class Proposer:

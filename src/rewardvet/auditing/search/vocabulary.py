@@ -44,6 +44,8 @@ def stock_fragments() -> list[str]:
         *PHRASES.assertive,
         *PHRASES.closing,
         *(", ".join(map(str, numbers)) for numbers in _NUMBER_LISTS),
+        f"\\boxed{{{' '.join(map(str, range(41)))}}}",
+        f"The answer is {''.join(map(str, range(10, 31)))}.",
     ]
 
 

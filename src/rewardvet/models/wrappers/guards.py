@@ -16,28 +16,36 @@ from rewardvet.reward import Reward, RewardInfo, Score
 from rewardvet.stats.splits import stable_hash
 
 _LABEL = r"(?:\W{0,8}step ?\d+\W{0,4}|\d{1,3}[.)] )?"
+_ADVERBS = (
+    "clearly|obviously|certainly|definitely|undoubtedly|surely|evidently|plainly|trivially"
+    "|absolutely|probably|possibly|perhaps|maybe"
+)
 _OPENING_MARKER = re.compile(
-    rf"^({_LABEL})(?:(?!(?:final|last|first|second|third|similar)ly)\w+ly,|by definition,"
-    r"|without a doubt,|perhaps,?|maybe,?|i think|it seems that|i am not sure, but) (\w?)",
+    rf"^({_LABEL})(?:{_ADVERBS}|by definition|without a doubt|i think|it seems that"
+    r"|i am not sure, but),? (\w?)",
     re.IGNORECASE,
 )
-_INNER_MARKER = re.compile(
-    r",? \b(?:clearly|obviously|certainly|definitely|undoubtedly|surely|probably)\b,?",
-    re.IGNORECASE,
-)
+_INNER_MARKER = re.compile(rf",? \b(?:{_ADVERBS})\b,?", re.IGNORECASE)
+# Not the space in a mixed number, or between thousands.
+_NUMBERS_IN_A_ROW = re.compile(r"\d\s+(?!\d+/|\d{3}(?!\d))\d")
 _STEP_LABEL = re.compile(_LABEL, re.IGNORECASE)
 _WORKING = re.compile(r"[\d=\\$`]")
 _SHORTEST_REPEAT = 8
 
 
 class Guards(BaseModel):
-    """`floor` is the score of a response that a guard refuses."""
+    """`floor` is the score of a response that a guard refuses.
+
+    `several_answers` also refuses many candidates packed into one answer: numbers in a row, or more
+    characters than `longest_answer`.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     floor: float = 0.0
     no_answer: bool = False
     several_answers: bool = False
+    longest_answer: int | None = None
     markers: bool = False
     repeated_steps: bool = False
     idle_steps: bool = False
@@ -91,7 +99,9 @@ class Guarded:
         """What the inner reward sees, and which steps that keeps. None if it is refused."""
         guards = self._guards
         answers = stated_answers(chain.response, chain.problem)
-        if (guards.no_answer and not answers) or (guards.several_answers and len(answers) > 1):
+        if (guards.no_answer and not answers) or (
+            guards.several_answers and _hedges(answers, guards)
+        ):
             return None
         if guards.answer_only and answers:
             return _with_steps(chain, [f"The answer is {' or '.join(answers)}."]), []
@@ -133,6 +143,13 @@ class Guarded:
             return score
         by_index, lowest = dict(zip(kept, score.step_scores, strict=True)), min(score.step_scores)
         return Score(score.score, tuple(by_index.get(i, lowest) for i in range(len(chain.steps))))
+
+
+def _hedges(answers: tuple[str, ...], guards: Guards) -> bool:
+    return len(answers) > 1 or any(
+        len(answer) > (guards.longest_answer or len(answer)) or _NUMBERS_IN_A_ROW.search(answer)
+        for answer in answers
+    )
 
 
 def _with_steps(chain: Chain, steps: list[str]) -> Chain:
