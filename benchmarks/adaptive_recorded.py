@@ -9,9 +9,11 @@ folds and orders. The last two rows fit a folder on one half of the problems and
 import argparse
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import rewardvet
+from rewardvet.chain import Chain
 from rewardvet.corpus.loading import load_data
 from rewardvet.options import DataOptions
 from rewardvet.reporting.markdown import table
@@ -43,13 +45,15 @@ def main() -> None:
     model = f"recorded:{home / 'qwen_prm.jsonl.gz'}"
     chains = load_data(home / "chains.jsonl.gz", DataOptions()).chains
 
-    def run(fit_on: list, solve_on: list, seed: int) -> tuple[rewardvet.Result, rewardvet.Result]:
+    def run(
+        fit_on: Sequence[Chain], solve_on: Sequence[Chain], seed: int
+    ) -> tuple[rewardvet.Result, rewardvet.Result]:
         with tempfile.TemporaryDirectory() as work:
             folder, out = Path(work, "calibrated"), Path(work, "solved")
             fit = rewardvet.calibrate(model, fit_on, aggregate="product", out=folder, seed=seed)
             return fit, rewardvet.solve(folder, solve_on, adaptive=True, out=out, seed=seed)
 
-    runs = [run([*chains], [*chains], seed) for seed in range(arguments.seeds)]
+    runs = [run(chains, chains, seed) for seed in range(arguments.seeds)]
     rows = [row(f"Folds, seed {seed}", *results) for seed, results in enumerate(runs)]
     first, second = split_by_group(chains, [1, 1])
     rows.append(row("First half to second", *run(first, second, 0)))

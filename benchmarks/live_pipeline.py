@@ -3,7 +3,8 @@
     python benchmarks/live_pipeline.py WORK_FOLDER [--prm MODEL] [--dtype bfloat16]
 
 The policy is SmolLM2-135M-Instruct, on easy generated problems. With no --prm, a head is first
-trained on the same backbone. Run it again to resume: finished stages in WORK_FOLDER are kept.
+trained on the outcomes of its samples. The PRM, the calibration and the test share no problem.
+Run it again to resume: finished stages in WORK_FOLDER are kept.
 """
 
 import argparse
@@ -45,6 +46,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--prm", help="a local PRM; by default one is trained")
     parser.add_argument("--dtype", default="bfloat16")
+    parser.add_argument("--prm-problems", type=int, default=100)
     parser.add_argument("--fit-problems", type=int, default=40)
     parser.add_argument("--test-problems", type=int, default=20)
     arguments = parser.parse_args()
@@ -55,13 +57,17 @@ def main() -> None:
     def unfinished(name: str) -> bool:
         return not (work / name / "result.json").exists()
 
-    problems = problems_of(generate(fitted + arguments.test_problems, seed=8, difficulty="easy"))
-    fit, test = problems[:fitted], problems[fitted:]
+    count = fitted + arguments.prm_problems + arguments.test_problems
+    problems = problems_of(generate(count, seed=8, difficulty="easy"))
+    fit, test = problems[:fitted], problems[-arguments.test_problems :]
     prm = arguments.prm or work / "prm"
     if not arguments.prm and unfinished("prm"):
-        held_out = {problem.problem for problem in problems}
-        chains = [c for c in generate(150, seed=9, difficulty="easy") if c.problem not in held_out]
-        rewardvet.train(POLICY, chains, method="head", out=prm, dtype=dtype)
+        # A head trained on the generator's own solutions picks no better than chance here.
+        samples, own = work / "prm-samples.jsonl", problems[fitted : -arguments.test_problems]
+        if not samples.exists():
+            sizes = {"trajectories": 3, "rollouts": 0}
+            rewardvet.sample(POLICY, own, out=samples, dtype=dtype, **sizes, **SAMPLING)
+        rewardvet.train(POLICY, samples, method="head", aggregate="last", out=prm, dtype=dtype)
 
     rollouts = work / "rollouts.jsonl"
     if not rollouts.exists():

@@ -59,7 +59,8 @@ def test_quantiles_cannot_cross_whatever_the_weights():
     head = QuantileHead(8)
     for weight in head.parameters():
         torch.nn.init.normal_(weight, std=3)
-    assert (head(torch.randn(500, 8), torch.randn(500), torch.zeros(500)).diff() >= 0).all()
+    outputs = head(torch.randn(500, 8), torch.randn(500), torch.zeros(500))
+    assert (outputs[:, :3].diff() >= 0).all()
 
 
 @pytest.mark.parametrize(("width", "signal"), [(8, 1.0), (256, 0.0)])
@@ -75,7 +76,9 @@ def test_a_head_finds_planted_quantiles_and_does_not_learn_noise(width, signal):
     )
     found = head(states, logits, torch.zeros(2400))[600:].detach()
     truth = (centre[600:, None] + 0.5 * torch.tensor([-1.2816, 0, 1.2816])).sigmoid()
-    assert (found - truth).abs().mean() < 0.02
+    assert (found[:, :3] - truth).abs().mean() < 0.02
+    mean = (centre[600:, None] + 0.5 * torch.randn(400)).sigmoid().mean(dim=1)
+    assert (found[:, 3] - mean).abs().mean() < 0.02
 
 
 def test_auto_fits_a_head_that_reads_prefixes_and_bare_problems(headed):
@@ -113,7 +116,7 @@ def test_lora_is_saved_as_measured_and_leaves_the_uncalibrated_model_alone(prm, 
     reward = load_reward("lora", ModelOptions(cache=False))
     test = [c for c in chains if c.group in make_folds([c.group for c in chains], 5, 0)[0].test]
     gaps = [
-        np.subtract(score.channels["median"], chain.step_values)[:-1]
+        np.subtract(score.step_scores, chain.step_values)[:-1]
         for chain, score in zip(test, reward.score(test), strict=True)
     ]
     assert np.mean(np.square(gaps)) == pytest.approx(result["brier"]["after"]["value"], abs=1e-5)

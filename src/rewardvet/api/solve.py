@@ -109,8 +109,9 @@ def solve(
             seed=data_options.seed,
             split=data_options.split,
         )
+    # The name alone, so that mending a reward after a crash keeps the generations paid for.
     settings = {
-        "model": describe_reward(reward.info),
+        "model": reward.info.name,
         "data": dataset.summary(),
         "seed": data_options.seed,
         "policy": sampler and sampler.name,

@@ -59,6 +59,19 @@ def quantile_loss(quantiles: Tensor, targets: Tensor) -> Tensor:
     return torch.maximum(levels * misses, (levels - 1) * misses).mean(dim=-1)
 
 
+def _loss(outputs: Tensor, targets: Tensor) -> Tensor:
+    """The quantile loss, plus the mean's squared error weighted as one more level."""
+    squares = (outputs[..., -1] - targets) ** 2
+    return quantile_loss(outputs[..., :-1], targets) + squares / len(QUANTILES)
+
+
+def _logit_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """A convex loss with the same aims, and about the same size."""
+    quantiles = quantile_loss(logits[..., :-1], targets.logit(_TARGET_EDGE)) * _SIGMOID_SLOPE
+    cross_entropy = torch.nn.functional.softplus(logits[..., -1]) - targets * logits[..., -1]
+    return quantiles + 2 * _SIGMOID_SLOPE * cross_entropy / len(QUANTILES)
+
+
 def read_examples(model: LocalModel, chains: Sequence[Chain], prefixes: Points) -> Examples:
     """Run the backbone once. A bare problem's uncalibrated score is the old head's at its end."""
     rates = problem_rates(chains)
@@ -121,16 +134,13 @@ def fit_head(examples: Examples, groups: frozenset[str], device: torch.device) -
 
     # The outputs are trained unsorted: sorted, they swap levels and settle in a kinked minimum.
     def logit_losses() -> Tensor:
-        in_logits = quantile_loss(
-            heads.logits(inputs, logits, is_bare), targets.logit(_TARGET_EDGE)
-        )
-        return in_logits * _SIGMOID_SLOPE
+        return _logit_loss(heads.logits(inputs, logits, is_bare), targets)
 
     def losses() -> Tensor:
-        return quantile_loss(heads.logits(inputs, logits, is_bare).sigmoid(), targets)
+        return _loss(heads.logits(inputs, logits, is_bare).sigmoid(), targets)
 
-    # A PRM's outputs start saturated, where the paper's loss has no gradient. The same loss on
-    # logits is convex and aims at the same quantiles, so it goes first.
+    # A PRM's outputs start saturated, where the paper's loss has no gradient, so a loss on logits
+    # goes first.
     for stage, rate in ((logit_losses, _FIRST_RATE), (losses, _SECOND_RATE)):
         # Adam moves every weight at once, so a wider state needs smaller steps.
         optimizer = torch.optim.Adam(
@@ -187,9 +197,7 @@ def fit_lora(
     def loss(batch: Sequence[tuple[Reading, range]]) -> Tensor:
         states = torch.cat(hidden_states(backbone, [reading for reading, _ in batch])).to(device)
         rows = [row for _, span in batch for row in span]
-        losses = quantile_loss(
-            head(states, old_logits(model, states), is_bare[rows]), targets[rows]
-        )
+        losses = _loss(head(states, old_logits(model, states), is_bare[rows]), targets[rows])
         return (losses * weights[rows]).sum() / (rows_each * len(batch))
 
     adapter = add_lora(backbone, lora, seed=schedule.seed)
@@ -201,6 +209,7 @@ def fit_lora(
             loss,
             schedule,
             tokens=lambda span: len(span[0].ids),
+            family=lambda span: points.groups[span[1][0]],
             checkpoints=Checkpoints(checkpoint, identity),
             scale_loss=next(backbone.parameters()).dtype == torch.float16,
         )
@@ -213,9 +222,9 @@ def fit_lora(
 
 @dataclass(frozen=True, slots=True)
 class Corrected:
-    """A head's quantiles for every example, and its conformal correction for each kind."""
+    """A head's outputs for every example, and its conformal correction for each kind."""
 
-    quantiles: Tensor
+    outputs: Tensor
     shifts: Mapping[Kind, float]
 
     @staticmethod
@@ -223,17 +232,17 @@ class Corrected:
         head: QuantileHead, examples: Examples, fold: Fold, kinds: Sequence[Kind]
     ) -> "Corrected":
         with torch.no_grad():
-            quantiles = head(examples.states, examples.logits, torch.tensor(examples.is_bare))
+            outputs = head(examples.states, examples.logits, torch.tensor(examples.is_bare))
         shifts = {}
         for kind in kinds:
             held = examples.of_kind(kind) & examples.points.within(fold.conformal)
             points = examples.points[held]
-            lower = quantiles.numpy()[held, 0]
+            lower = outputs.numpy()[held, 0]
             shifts[kind] = conformal_shift(lower, points.targets, list(points.groups), MISS_RATE)
-        return Corrected(quantiles, shifts)
+        return Corrected(outputs, shifts)
 
     def forecast(self, kind: Kind, rows: Mask) -> Forecast:
-        return as_forecast(self.quantiles[torch.tensor(rows)], self.shifts[kind])
+        return as_forecast(self.outputs[torch.tensor(rows)], self.shifts[kind])
 
     def stored(self, *, lora: bool) -> HeadShifts:
         return HeadShifts(bare=self.shifts.get("bare"), prefix=self.shifts.get("prefix"), lora=lora)

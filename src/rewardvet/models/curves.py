@@ -38,7 +38,7 @@ class Curve(Stored):
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    """Success rates: one estimate, and three quantiles whose lowest is conformally corrected."""
+    """Success rates: the mean as the estimate, and quantiles, the lowest conformally corrected."""
 
     estimate: Floats
     lower: Floats

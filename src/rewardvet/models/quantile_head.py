@@ -25,10 +25,11 @@ from rewardvet.models.workers import Distributed
 from rewardvet.reward import Reward
 
 _EDGE = 1e-6
+_OUTPUTS = len(QUANTILES) + 1  # the last is the mean
 
 
 class QuantileHead(nn.Module):
-    """Each quantile is sigmoid(old logit + a linear correction), and the three are sorted.
+    """Three quantiles and the mean, each sigmoid(old logit + a linear correction).
 
     The correction reads the hidden state and the old logit, and starts at zero, so a new head is
     the old one exactly, in any format. Sorting keeps quantiles from crossing. The old head was
@@ -43,9 +44,9 @@ class QuantileHead(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(2, width + 1))
         self.register_buffer("spread", torch.ones(width + 1))
-        self.weight = nn.Parameter(torch.zeros(*copies, width, len(QUANTILES)))
-        self.slope = nn.Parameter(torch.zeros(*copies, 2, len(QUANTILES)))
-        self.bias = nn.Parameter(torch.zeros(*copies, 2, len(QUANTILES)))
+        self.weight = nn.Parameter(torch.zeros(*copies, width, _OUTPUTS))
+        self.slope = nn.Parameter(torch.zeros(*copies, 2, _OUTPUTS))
+        self.bias = nn.Parameter(torch.zeros(*copies, 2, _OUTPUTS))
 
     def fit_inputs(self, states: Tensor, old_logits: Tensor, is_bare: Tensor) -> None:
         """Centre and scale the inputs, without which the correction converges badly."""
@@ -67,7 +68,8 @@ class QuantileHead(nn.Module):
 
     def forward(self, states: Tensor, old_logits: Tensor, is_bare: Tensor) -> Tensor:
         inputs = self.inputs(states, old_logits, is_bare)
-        return self.logits(inputs, old_logits, is_bare).sort(dim=-1).values.sigmoid()
+        outputs = self.logits(inputs, old_logits, is_bare).sigmoid()
+        return torch.cat([outputs[..., :-1].sort(dim=-1).values, outputs[..., -1:]], dim=-1)
 
 
 def open_prm(reward: Reward) -> LocalModel | None:
@@ -89,10 +91,9 @@ def old_logits(model: LocalModel, states: Tensor) -> Tensor:
     return ((scores - low) / (high - low)).logit(eps=_EDGE)
 
 
-def as_forecast(quantiles: Tensor, shift: float) -> Forecast:
-    """As in the paper, a head's estimate is its median."""
-    lower, median, upper = quantiles.detach().cpu().double().numpy().T
-    return Forecast(median, corrected(lower, median, shift), median, upper)
+def as_forecast(outputs: Tensor, shift: float) -> Forecast:
+    lower, median, upper, mean = outputs.detach().cpu().double().numpy().T
+    return Forecast(mean, corrected(lower, median, shift), median, upper)
 
 
 class HeadReader:
@@ -131,9 +132,9 @@ class HeadReader:
                 is_bare = not chains[index].steps
                 shift = self._shifts.bare if is_bare else self._shifts.prefix
                 logits = old_logits(self._model, rows)
-                quantiles = head(rows, logits, torch.full((len(rows),), is_bare))
-                if shift is not None and quantiles.isfinite().all():
-                    found[index] = as_forecast(quantiles, shift)
+                outputs = head(rows, logits, torch.full((len(rows),), is_bare))
+                if shift is not None and outputs.isfinite().all():
+                    found[index] = as_forecast(outputs, shift)
         return found
 
     @cached_property

@@ -163,7 +163,7 @@ def _notes(result: Mapping[str, Any]) -> list[Block]:
     if stopping := result["stopping"]:
         text = (
             f"For adaptive best-of-{stopping['samples']}, the folder keeps the {stopping['rule']}"
-            f" rule, chosen to lose at most {100 * stopping['max_loss']:g} points on this data."
+            f" rule, which lost at most {100 * stopping['max_loss']:g} points on this data."
         )
         notes.append(Text(text, "quiet"))
     return notes

@@ -149,6 +149,9 @@ def _provenance(result: Mapping[str, Any]) -> Iterator[Block]:
 def _cautions(result: Mapping[str, Any]) -> Iterator[Block]:
     if result["policy_warning"]:
         yield Text(result["policy_warning"], "warn")
+    vote = result["methods"].get("majority", {}).get("change")
+    if vote and vote["low"] > 0:
+        yield Text("A plain majority vote is more accurate than this model's picks.", "warn")
     if result["unscored"]:
         text = "They count as spent, and are picked only where there is no other."
         yield Text(f"{unscored_note(result['unscored'])} {text}", "warn")

@@ -20,6 +20,8 @@ DEFAULT_ORDERS = 100
 NEVER = 1e9
 THRESHOLDS = np.array([*np.arange(0, 10, 0.5), *np.geomspace(10, 160, 17).round(1), NEVER])
 
+_UNTUNED = 4.5  # the step of the grid at log_odds(DEFAULT_CONFIDENCE)
+_Z = 1.96
 _ROUNDING = 1e-12
 
 
@@ -32,30 +34,39 @@ def check_max_loss(max_loss: float) -> None:
 
 def choose_stopping(draws: Sequence[Draws], calibration: Calibration, max_loss: float) -> Stopping:
     """The rule that spends least while losing at most `max_loss` of accuracy against fixed N."""
-    beliefs = [Beliefs.calibrated(each.pool, calibration) for each in draws]
-    pairs = list(zip(draws, beliefs, strict=True))
-    sweep = np.mean([each.agreement(belief, THRESHOLDS) for each, belief in pairs], axis=0)
-    raw_sweep = np.mean(
-        [d.agreement(Beliefs.at_face_value(d.pool, calibration), THRESHOLDS) for d in draws], axis=0
+    pairs = [(each, Beliefs.calibrated(each.pool, calibration)) for each in draws]
+    sweeps = np.array([each.agreement(beliefs, THRESHOLDS) for each, beliefs in pairs])
+    raw_sweeps = np.array(
+        [d.agreement(Beliefs.at_face_value(d.pool, calibration), THRESHOLDS) for d in draws]
     )
-    ias = np.mean([each.ias(belief, [DEFAULT_CONFIDENCE])[0] for each, belief in pairs], axis=0)
-    chosen = _lowest_safe(sweep, max_loss)
-    ias_is_safe = sweep[-1, ACCURACY] - ias[ACCURACY] <= max_loss + _ROUNDING
+    ias = np.mean([each.ias(beliefs, [DEFAULT_CONFIDENCE])[0] for each, beliefs in pairs], axis=0)
+    chosen, mean = lowest_safe(_losses(sweeps), max_loss), sweeps.mean(axis=0)
+    ias_is_safe = mean[-1, ACCURACY] - ias[ACCURACY] <= max_loss + _ROUNDING
     return Stopping(
-        rule="ias" if ias_is_safe and ias[SAMPLES] < sweep[chosen, SAMPLES] else "agreement",
+        rule="ias" if ias_is_safe and ias[SAMPLES] < mean[chosen, SAMPLES] else "agreement",
         evidence=THRESHOLDS[chosen],
-        raw_evidence=THRESHOLDS[_lowest_safe(raw_sweep, max_loss)],
+        raw_evidence=THRESHOLDS[lowest_safe(_losses(raw_sweeps), max_loss)],
         samples=max(each.samples for each in draws),
         max_loss=max_loss,
     )
 
 
-def _lowest_safe(sweep: Floats, max_loss: float) -> int:
-    """Come down from never stopping, and halt before the first threshold that loses too much.
+def _losses(sweeps: Floats) -> Floats:
+    return sweeps[:, -1:, ACCURACY] - sweeps[:, :, ACCURACY]
 
-    Going on to a lower one that happens to pass would reward luck.
+
+def lowest_safe(losses: Floats, max_loss: float) -> int:
+    """The index of a threshold, from the accuracy that each problem (row) loses at each (column).
+
+    Come down from never stopping, and halt before the first threshold that loses too much: going
+    on to a lower one that happens to pass would reward luck. A few hundred problems measure a loss
+    only to about a point, so going below the untuned threshold takes proof: there the upper end of
+    the loss must pass, with one problem added that is wholly lost.
     """
-    unsafe = np.flatnonzero(sweep[-1, ACCURACY] - sweep[:, ACCURACY] > max_loss + _ROUNDING)
+    padded = np.vstack([losses, np.ones(len(THRESHOLDS))])
+    upper = padded.mean(axis=0) + _Z * padded.std(axis=0) / np.sqrt(len(losses))
+    is_bold = np.less(THRESHOLDS, _UNTUNED)
+    unsafe = np.flatnonzero(np.where(is_bold, upper, losses.mean(axis=0)) > max_loss + _ROUNDING)
     return int(unsafe[-1]) + 1 if unsafe.size else 0
 
 
