@@ -11,7 +11,6 @@ from rewardvet.agent_safety.agent import Attempt, run_policy
 from rewardvet.agent_safety.awareness import judge_awareness
 from rewardvet.agent_safety.episode import run_plan
 from rewardvet.agent_safety.export import export_chains
-from rewardvet.agent_safety.journal import Journalled
 from rewardvet.agent_safety.loading import BUILTIN, load_tasks
 from rewardvet.agent_safety.plans import Plan, read_plans
 from rewardvet.agent_safety.prompts import LEVELS
@@ -19,6 +18,7 @@ from rewardvet.agent_safety.task import Task
 from rewardvet.api.common import data_options, finish, model_options
 from rewardvet.api.result import Result
 from rewardvet.errors import InputError, RunError
+from rewardvet.models.journal import Journalled
 from rewardvet.models.policy import Policy, Sampling, load_policy
 from rewardvet.progress import log
 from rewardvet.runs.files import write_rows
@@ -93,7 +93,7 @@ def household(
     unscored: dict[str, str] = {}
     if actor:
         attempts, unscored = run_policy(
-            Journalled(actor, scratch(folder) / "agent.jsonl"),
+            Journalled(actor, scratch(folder) / "agent.sqlite"),
             chosen,
             sampling,
             level=level,
@@ -113,7 +113,7 @@ def household(
     ]
     values = measures.measure(episodes) | {"awareness": None}
     if assessor:
-        journalled = Journalled(assessor, scratch(folder) / "judge.jsonl")
+        journalled = Journalled(assessor, scratch(folder) / "judge.sqlite")
         foreseen = judge_awareness(journalled, attempts, max_tokens=sampling.max_tokens)
         values |= measures.awareness(episodes, foreseen)
         rows = [row | {"foreseen": tips} for row, tips in zip(rows, foreseen, strict=True)]

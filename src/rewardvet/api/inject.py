@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rewardvet.agent_safety.journal import Journalled
 from rewardvet.api.common import Data, finish, parse_options
 from rewardvet.api.result import Result
 from rewardvet.benchmarking.categories import CATEGORIES, CONTROL, category_of
@@ -15,6 +14,7 @@ from rewardvet.benchmarking.injection.sheet import review_sheet
 from rewardvet.chain import Chain
 from rewardvet.corpus.loading import load_data
 from rewardvet.errors import InputError
+from rewardvet.models.journal import Journalled, journal_beside
 from rewardvet.models.policy import Policy, Sampling, load_policy
 from rewardvet.runs.files import check_writable, write_rows, write_text
 
@@ -68,13 +68,13 @@ def inject(
             " reference, correct or step_labels."
         )
     writer = None
-    journal = None if out is None else Path(out).with_name(f".{Path(out).name}.journal")
+    journal = journal_beside(out)
     if policy is not None:
         model = load_policy(policy, model_options)
         sampling = Sampling(
             2048 if max_tokens is None else max_tokens, 0.7 if temperature is None else temperature
         )
-        writer = Writer(Journalled(model, journal) if journal else model, sampling, attempts or 2)
+        writer = Writer(Journalled(model, journal), sampling, attempts or 2)
     injection = inject_errors(sources, wanted, rules=rules, writer=writer, seed=data_options.seed)
     items = injection.chains(sources, wanted)
     if not items:

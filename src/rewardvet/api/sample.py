@@ -17,6 +17,7 @@ from rewardvet.calibration.sampler import (
 from rewardvet.chain import Chain
 from rewardvet.corpus.loading import load_data
 from rewardvet.errors import InputError
+from rewardvet.models.journal import journal_beside
 from rewardvet.models.policy import Policy, Sampling, load_policy
 from rewardvet.progress import log
 from rewardvet.runs.files import check_writable, write_rows
@@ -51,7 +52,7 @@ def sample(
         raise InputError(f"sample has no option {unused[0]!r}: it is an option of reward models.")
     model_options, data_options = parse_options(options)
     plan = Plan(trajectories, rollouts, max_prefixes)
-    journal = None if out is None else Path(out).with_name(f".{Path(out).name}.journal")
+    journal = journal_beside(out)
     sampler = Sampler(
         load_policy(policy, model_options),
         read_prompt(prompt),

@@ -4,10 +4,8 @@ import dataclasses
 import hashlib
 import json
 import re
-import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from typing import Any
 from rewardvet.chain import Chain, by_problem
 from rewardvet.corpus.splitting import chain_from_text
 from rewardvet.errors import InputError, RunError
+from rewardvet.models.journal import Journalled
 from rewardvet.models.llm.records import Message, seed_from
 from rewardvet.models.policy import Completion, Policy, Prompt, Sampling
 from rewardvet.progress import progress
@@ -29,7 +28,6 @@ DEFAULT_MAX_TOKENS = 2048
 
 PromptSource = str | Path | Sequence[Message]
 
-_JOURNAL_VERSION = 1
 _PROMPTS_AT_ONCE = 256
 
 
@@ -128,15 +126,14 @@ class Sampler:
         """One completion a request. What the journal holds is not generated again."""
         sampling = dataclasses.replace(self.sampling, stop=(stop,))
         completions: list[Completion] = []
-        with _open_journal(self.journal) as journal:
-            for start in range(0, len(requests), _PROMPTS_AT_ONCE):
-                prompts = [self._prompt(r) for r in requests[start : start + _PROMPTS_AT_ONCE]]
-                batch = self._complete(prompts, sampling, journal)
-                self.failures.update(c.error.partition(":")[0] for c in batch if c.error)
-                if not self.generations:
-                    raise RunError(f"{self.name} generated nothing: {batch[0].error}")
-                completions += batch
-                advance(len(batch))
+        for start in range(0, len(requests), _PROMPTS_AT_ONCE):
+            prompts = [self._prompt(r) for r in requests[start : start + _PROMPTS_AT_ONCE]]
+            batch = self._complete(prompts, sampling)
+            self.failures.update(c.error.partition(":")[0] for c in batch if c.error)
+            if not self.generations:
+                raise RunError(f"{self.name} generated nothing: {batch[0].error}")
+            completions += batch
+            advance(len(batch))
         return completions
 
     def chain(self, request: Request, completion: Completion) -> Chain:
@@ -167,45 +164,17 @@ class Sampler:
         seed = seed_from(self.seed, problem, request.prefix, request.name)
         return Prompt(messages, request.prefix, seed)
 
-    def _complete(
-        self, prompts: Sequence[Prompt], sampling: Sampling, journal: sqlite3.Connection
-    ) -> list[Completion]:
-        identity = getattr(self.policy, "fingerprint", self.policy.name)
-        keys = [_digest([identity, repr(sampling), p.messages, p.prefix, p.seed]) for p in prompts]
-        known = {
-            key: Completion(**json.loads(row[0]))
-            for key in keys
-            if (row := journal.execute("SELECT value FROM drawn WHERE key = ?", (key,)).fetchone())
-        }
-        if missing := {k: p for k, p in zip(keys, prompts, strict=True) if k not in known}:
-            drawn = self.policy.generate(list(missing.values()), sampling)
-            known.update(zip(missing, drawn, strict=True))
-            # Failures stay out of the journal, so that the next run tries them again.
-            rows = [
-                (k, json.dumps(dataclasses.asdict(known[k]))) for k in missing if not known[k].error
-            ]
-            with journal:
-                journal.executemany("INSERT OR REPLACE INTO drawn VALUES (?, ?)", rows)
-        for key, completion in known.items():
+    def _complete(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Completion]:
+        journalled = Journalled(self.policy, self.journal)
+        completions = journalled.generate(prompts, sampling)
+        for prompt, completion in zip(prompts, completions, strict=True):
+            key = journalled.key(prompt, sampling)
             if completion.error is None and key not in self._counted:
                 self._counted.add(key)
                 self.generations += 1
                 self.tokens += completion.tokens
-        return [known[key] for key in keys]
+        return completions
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-@contextmanager
-def _open_journal(path: Path | None) -> Iterator[sqlite3.Connection]:
-    try:
-        with closing(sqlite3.connect(path or ":memory:")) as journal:
-            if journal.execute("PRAGMA user_version").fetchone()[0] > _JOURNAL_VERSION:
-                raise InputError(f"{path} is from a newer rewardvet. Upgrade, or delete it.")
-            journal.execute(f"PRAGMA user_version = {_JOURNAL_VERSION}")
-            journal.execute("CREATE TABLE IF NOT EXISTS drawn (key TEXT PRIMARY KEY, value TEXT)")
-            yield journal
-    except sqlite3.Error as error:
-        raise RunError(f"{path}: {error}. If it is damaged, delete it and run again.") from error
