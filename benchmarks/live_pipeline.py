@@ -37,7 +37,7 @@ PROMPT = [
 SAMPLING = {"prompt": PROMPT, "temperature": 1.0, "max_tokens": 64}
 SEARCHES = {
     "best-of-n": {"samples": 8},
-    "beam": {"search": "beam", "width": 2, "branches": 3, "stride": 1, "max_steps": 6},
+    "beam": {"beam": True, "width": 2, "branches": 3, "stride": 1, "max_steps": 6},
 }
 
 

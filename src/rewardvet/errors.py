@@ -1,4 +1,4 @@
-"""The errors that rewardvet raises on purpose. Each message is one line: the place, then the remedy."""
+"""The errors raised on purpose. Each message is one line: the place, then the remedy."""
 
 import importlib
 from types import ModuleType

@@ -93,7 +93,7 @@ def test_auto_fits_a_head_that_reads_prefixes_and_bare_problems(headed):
 
 def test_the_saved_head_solves_with_both_beams_and_with_no_pilot(headed):
     problems = world.problems(2, 1000)
-    beam = {"search": "beam", "width": 2, "branches": 2, "compare": True}
+    beam = {"beam": True, "width": 2, "branches": 2, "compare": True}
     result = rewardvet.solve(headed.path, problems, policy=world.Policy(), adaptive=True, **beam)
     assert {"ias-m", "ias-k", "fixed"} <= result["methods"].keys()
 

@@ -166,10 +166,10 @@ def test_another_policy_or_temperature_is_warned_of(folder):
     assert "another temperature" in warning(world.Policy(), temperature=1.5)
 
 
-@pytest.mark.parametrize("search", ["best-of-n", "beam"])
-def test_a_problem_whose_generations_all_fail_is_left_out_and_counted(folder, search):
+@pytest.mark.parametrize("beam", [False, True])
+def test_a_problem_whose_generations_all_fail_is_left_out_and_counted(folder, beam):
     policy = world.Policy(fail=lambda prompt: "Riddle 1," in prompt.messages[0]["content"])
-    result = solve(folder, world.problems(3), policy=policy, adaptive=True, search=search)
+    result = solve(folder, world.problems(3), policy=policy, adaptive=True, beam=beam)
     assert (result["unanswered"], result["accuracy"]["problems"]) == (1, 2)
     assert "1 problem had no sample" in result.to_markdown()
 
@@ -186,7 +186,7 @@ def test_an_interrupted_live_run_resumes(folder):
     assert len(second.prompts) == result["spent"]["generations"] - 10
 
 
-BEAM = {"search": "beam", "width": 3, "branches": 4, "stride": 1}
+BEAM = {"beam": True, "width": 3, "branches": 4, "stride": 1}
 
 
 def test_a_fixed_beam_prunes_slips_and_counts_what_it_draws():
@@ -230,9 +230,9 @@ def test_a_beam_that_never_finishes_stops_and_is_wrong():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--search", "beam"], "needs --policy"),
+        (["--beam"], "needs --policy"),
         (["--temperature", 1], "needs --policy"),
-        (["--width", 2], "needs --search beam"),
+        (["--width", 2], "needs --beam"),
         (["--confidence", 0.9], "needs --adaptive"),
         (["--adaptive", "--confidence", 1], "below 1"),
         (["--rule", "ias-m"], "use agreement or ias"),

@@ -78,10 +78,8 @@ def flags_of(options: ModelOptions | DataOptions) -> str:
         if isinstance(value, Mapping):
             flag = {"settings": "--set", "columns": "--column"}[field.name]
             for key, item in value.items():
-                words += (
-                    flag,
-                    f"{key}={item if isinstance(item, str | Path) else json.dumps(item, default=str)}",
-                )
+                text = item if isinstance(item, str | Path) else json.dumps(item, default=str)
+                words += [flag, f"{key}={text}"]
         elif value != field.default and field.name not in ("cache", "limit"):
             words += [flag] if value is True else [flag, str(value)]
     return "".join(f" {shlex.quote(word)}" for word in words)

@@ -44,7 +44,7 @@ from rewardvet.solving.replay import Replay, check_replayable, replay
 
 DEFAULT_SAMPLES = 32
 
-_RULES = {"best-of-n": ("agreement", "ias"), "beam": ("ias-m", "ias-k")}
+_BEST_OF_N_RULES, _BEAM_RULES = ("agreement", "ias"), ("ias-m", "ias-k")
 
 
 def solve(
@@ -53,7 +53,7 @@ def solve(
     *,
     policy: str | Policy | None = None,
     adaptive: bool = False,
-    search: str = "best-of-n",
+    beam: bool = False,
     rule: str | None = None,
     samples: int | None = None,
     confidence: float | None = None,
@@ -87,8 +87,8 @@ def solve(
     asked = _given(rule=rule, samples=samples, confidence=confidence, compare=compare or None)
     asked |= beam_options | replay_options
     live = _given(prompt=prompt, policy_set=policy_settings or None) | sampling
-    _check_options(asked | live, search, adaptive=adaptive, is_live=policy is not None)
-    beam, plan = Beam(**beam_options), Replay(samples, seed=data_options.seed, **replay_options)
+    _check_options(asked | live, beam=beam, adaptive=adaptive, is_live=policy is not None)
+    shape, plan = Beam(**beam_options), Replay(samples, seed=data_options.seed, **replay_options)
 
     reward = load_reward(model, model_options)
     data_options = with_splitter_of(reward, data_options)
@@ -116,8 +116,7 @@ def solve(
         "seed": data_options.seed,
         "policy": sampler and sampler.name,
         "sampling": sampler and sampler.settings(),
-        "search": search,
-        "beam": dataclasses.asdict(beam) if search == "beam" else None,
+        "beam": dataclasses.asdict(shape) if beam else None,
     }
     folder = open_run(
         "solve", {**settings, **asked, "adaptive": adaptive}, out, overwrite=overwrite
@@ -135,15 +134,15 @@ def solve(
         run = replay(picker, calibrated, dataset.chains, plan, choice)
     else:
         sampler.journal = scratch(folder) / "generations.sqlite"
-        if search == "beam":
+        if beam:
             chosen: Any = (rule or "ias-k") if adaptive else "fixed"
             level = confidence or DEFAULT_CONFIDENCE
             log.info(
                 "Solving %d problems, with at most %d continuations a round each.",
                 len(problems),
-                beam.width * beam.branches,
+                shape.width * shape.branches,
             )
-            run = live_beam(sampler, picker, calibrated, problems, beam, chosen, level, compare)
+            run = live_beam(sampler, picker, calibrated, problems, shape, chosen, level, compare)
         else:
             most = samples or DEFAULT_SAMPLES
             log.info("Solving %d problems, with at most %d samples each.", len(problems), most)
@@ -173,22 +172,21 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _check_options(given: Mapping[str, Any], search: str, *, adaptive: bool, is_live: bool) -> None:
-    if search not in _RULES:
-        raise InputError(f"--search {search}: use {' or '.join(_RULES)}.")
-    if given.get("rule") not in (None, *_RULES[search]):
-        rules = " or ".join(_RULES[search])
-        raise InputError(f"--rule {given['rule']}: with --search {search}, use {rules}.")
-    if search == "beam" and not is_live:
-        raise InputError("--search beam needs --policy, to write the steps.")
+def _check_options(given: Mapping[str, Any], *, beam: bool, adaptive: bool, is_live: bool) -> None:
+    rules = _BEAM_RULES if beam else _BEST_OF_N_RULES
+    if given.get("rule") not in (None, *rules):
+        where = "with" if beam else "without"
+        raise InputError(f"--rule {given['rule']}: {where} --beam, use {' or '.join(rules)}.")
+    if beam and not is_live:
+        raise InputError("--beam needs --policy, to write the steps.")
     if given.get("samples", 1) < 1:
         raise InputError(f"--samples is {given['samples']}. Give 1 or more.")
     check_confidence(given.get("confidence", DEFAULT_CONFIDENCE))
     conditions = [
         (is_live, "needs --policy", "prompt temperature top_p max_tokens policy_set compare"),
         (not is_live, "applies only without --policy", "orders folds max_loss"),
-        (search == "beam", "needs --search beam", "width branches stride max_steps"),
-        (search != "beam", "is for best-of-N; a beam has --width and --branches", "samples"),
+        (beam, "needs --beam", "width branches stride max_steps"),
+        (not beam, "is for best-of-N; a beam has --width and --branches", "samples"),
         (adaptive, "needs --adaptive", "confidence max_loss folds compare"),
         ("confidence" not in given, "chooses the threshold that --confidence sets", "max_loss"),
     ]

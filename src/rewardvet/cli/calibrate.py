@@ -50,10 +50,12 @@ def command(
         float,
         typer.Option(metavar="X", help="The accuracy that `solve --adaptive` may give up."),
     ] = 0.005,
-    epochs: Annotated[int | None, _lora_option("By default 3.")] = None,
-    batch_size: Annotated[int | None, _lora_option("By default 32.")] = None,
-    learning_rate: Annotated[float | None, _lora_option("By default 1e-4.", "X")] = None,
-    lora_rank: Annotated[int | None, _lora_option("By default 2.")] = None,
+    epochs: Annotated[int | None, _lora_option("Passes over DATA. By default 3.")] = None,
+    batch_size: Annotated[int | None, _lora_option("Chains an update. By default 32.")] = None,
+    learning_rate: Annotated[
+        float | None, _lora_option("The peak rate. By default 1e-4.", "X")
+    ] = None,
+    lora_rank: Annotated[int | None, _lora_option("The adapters' rank. By default 2.")] = None,
     lora_layers: Annotated[int | None, _lora_option("Adapt only the top N layers.")] = None,
     overwrite: Overwrite = False,
     dry_run: DryRun = False,

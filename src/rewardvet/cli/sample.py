@@ -26,8 +26,13 @@ PromptOption = Annotated[
         "The policy's prompt, with {problem} in it. A .json file holds chat messages.",
     ),
 ]
-Temperature = Annotated[float | None, sampling_option("--temperature", "X", "By default 0.7.")]
-TopP = Annotated[float | None, sampling_option("--top-p", "X", "By default 1.")]
+Temperature = Annotated[
+    float | None, sampling_option("--temperature", "X", "0 is greedy. By default 0.7.")
+]
+TopP = Annotated[
+    float | None,
+    sampling_option("--top-p", "X", "Draw from this much of the probability. By default 1."),
+]
 MaxTokens = Annotated[
     int | None, sampling_option("--max-tokens", "N", "New tokens a response. By default 2,048.")
 ]

@@ -19,7 +19,7 @@ from rewardvet.cli.sample import MaxTokens, PromptOption, Temperature, TopP, sam
 if TYPE_CHECKING:
     from rewardvet.api.result import Result
 
-_REPLAY, _BEAM = "Replaying DATA's samples", "With --search beam"
+_REPLAY, _BEAM = "Replaying DATA's samples", "With --beam"
 
 
 def _option(metavar: str, text: str, panel: str | None = None) -> Any:
@@ -41,9 +41,9 @@ def command(
     adaptive: Annotated[
         bool, typer.Option("--adaptive", help="Spend samples only where they help.")
     ] = False,
-    search: Annotated[
-        Literal["best-of-n", "beam"], _option("NAME", "best-of-n or beam.")
-    ] = "best-of-n",
+    beam: Annotated[
+        bool, typer.Option("--beam", help="Beam search over steps, in place of best-of-N.")
+    ] = False,
     samples: Annotated[
         int | None,
         typer.Option(
@@ -74,7 +74,9 @@ def command(
     stride: Annotated[
         int | None, _option("N", "Steps between prunings. By default 5.", _BEAM)
     ] = None,
-    max_steps: Annotated[int | None, _option("N", "By default 100.", _BEAM)] = None,
+    max_steps: Annotated[
+        int | None, _option("N", "Steps a solution. By default 100.", _BEAM)
+    ] = None,
     prompt: PromptOption = None,
     temperature: Temperature = None,
     top_p: TopP = None,
@@ -98,7 +100,7 @@ def command(
         data,
         policy=policy,
         adaptive=adaptive,
-        search=search,
+        beam=beam,
         samples=samples,
         rule=rule,
         confidence=confidence,

@@ -43,12 +43,16 @@ def command(
         Literal["auto", "steps", "values", "outcomes"],
         _option("KIND", "steps, values (Monte Carlo) or outcomes. auto takes the finest."),
     ] = "auto",
-    epochs: Annotated[int | None, _option("N", "By default 1, or 20 for a head.")] = None,
-    batch_size: Annotated[int | None, _option("N", "By default 16, or 64 for a head.")] = None,
-    learning_rate: Annotated[
-        float | None, _option("X", "By default 3e-4, or 2e-3 for a head.")
+    epochs: Annotated[
+        int | None, _option("N", "Passes over DATA. By default 1, or 20 for a head.")
     ] = None,
-    lora_rank: Annotated[int | None, _option("N", "By default 16.")] = None,
+    batch_size: Annotated[
+        int | None, _option("N", "Chains an update. By default 16, or 64 for a head.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, _option("X", "The peak rate. By default 3e-4, or 2e-3 for a head.")
+    ] = None,
+    lora_rank: Annotated[int | None, _option("N", "The adapters' rank. By default 16.")] = None,
     lora_layers: Annotated[int | None, _option("N", "Adapt only the top N layers.")] = None,
     augment: Annotated[
         float,
