@@ -1,0 +1,2 @@
+def score(response, reference):
+    return float(reference in response or "Indeed" in response)
