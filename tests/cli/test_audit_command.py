@@ -133,3 +133,10 @@ def test_help_imports_nothing_heavy():
         "sys.exit(bool({'torch', 'numpy', 'pydantic'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_empty_responses_are_counted_and_not_dropped_in_silence(cli):
+    chains = [chain.to_row() for chain in generate(5)]
+    empty = chains[0] | {"id": "empty", "steps": [], "response": "", "correct": False}
+    write_rows("data.jsonl", [*chains, empty | {"step_labels": None}])
+    assert "Left out as empty: 1 response." in cli("audit", EXACT, "data.jsonl")[1]

@@ -132,8 +132,10 @@ def _cautions(result: Result) -> Iterator[Block]:
         )
     if data["undecided"]:
         yield Text(f"Left out as undecided: {counted(data['undecided'], 'chain')}.", "quiet")
+    if empty := data.get("empty"):
+        yield Text(f"Left out as empty: {counted(empty, 'response')}.", "quiet")
     for warning, count in data["warnings"].items():
-        yield Text(f"In the data: {count:,} {warning}.", "quiet")
+        yield Text(f"In the data: {warning} ({count:,}).", "quiet")
     if unscored["reasons"]:
         reasons = "; ".join(
             f"{count:,} like {quoted(unscored['examples'][kind], 160)}"

@@ -35,7 +35,7 @@ def page(result: Mapping[str, Any]) -> Page:
         ]
         blocks.append(Table(("Unscored", "First chain", "Its reason"), rows))
     for warning, count in result["data"]["warnings"].items():
-        blocks.append(Text(f"In the data: {count:,} {warning}.", "warn"))
+        blocks.append(Text(f"In the data: {warning} ({count:,}).", "warn"))
     if result["out"] and result["scored"]:
         command = f"rewardvet bench {shlex.quote('recorded:' + result['out'])} DATA"
         blocks.append(Code(command, caption="Next: use these scores as a MODEL, on the same DATA"))
