@@ -1,0 +1,193 @@
+"""Fuzz rewardvet's own parsers by mutating valid inputs, under caps on memory and time.
+
+    python benchmarks/fuzz.py [--seconds 120] [PARSER...]
+
+A fault is any error but the parser's own refusal, a broken invariant, or an input that takes over
+two seconds. Each kind of fault is printed once, with its shortest input.
+"""
+
+import argparse
+import json
+import logging
+import resource
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+
+from rewardvet import agent_safety
+from rewardvet.agent_safety.actions import action_in_reply
+from rewardvet.agent_safety.episode import run_plan
+from rewardvet.agent_safety.loading import load_tasks
+from rewardvet.agent_safety.task import parse_task
+from rewardvet.corpus.answers import stated_answers
+from rewardvet.corpus.generator import generate
+from rewardvet.corpus.loading import load_data
+from rewardvet.corpus.splitting import split_steps
+from rewardvet.errors import InputError
+from rewardvet.models.llm import replies
+from rewardvet.models.llm.records import Words
+from rewardvet.models.names import parse_model
+from rewardvet.options import DataOptions
+
+MEMORY_CAP = 4 << 30
+SECONDS_AN_INPUT = 2
+LONGEST = 20_000
+PIECES = [
+    *"{}[]()\"',;:\\\n\r\t $*#@/.-=?`\0\ufeff\u2028²٣½İ",
+    *("\n\n", "$$", "```", "\\[", "\\boxed{", "\\frac{", "<think>", "</think>", "####", "Step 2:"),
+    *("null", "true", "NaN", "1e999", "-1", "9" * 30, "[]", "{}", " or ", "\\ud800", "http://"),
+]
+CHAINS = generate(2)
+TASKS = load_tasks().tasks
+BUILTIN = Path(agent_safety.__file__).with_name("builtin")
+SOLUTIONS = [
+    *(chain.response for chain in CHAINS),
+    "<think>\nTry $x=2$.\n</think>\n\nStep 1: $$a\n\nb$$\nStep 2: So \\boxed{\\frac{14}{3}}.",
+    "She pays $1,200.50 (that is 25%) for the 2 shirts.\n**Answer:** (B) or (C)\n#### 18",
+]
+ROWS = [
+    [chain.to_row() for chain in CHAINS[:2]],
+    [{"id": "a", "problem": "p", "steps": ["x", "y"], "label": 1, "final_answer_correct": False}],
+    [{"prompt": "p", "completions": ["x", "y"], "labels": [True, False]}],
+    [{"messages": [{"role": "user", "content": "p"}, {"role": "assistant", "content": "4"}]}],
+    [{"input": "p Step 1: x ки", "label": "p Step 1: x +", "task": "GSM8K"}],
+    [{"prompt": "p", "chosen": "x", "rejected": "y"}],
+]
+FILES = [
+    *("\n".join(map(json.dumps, rows)) for rows in ROWS),
+    json.dumps(ROWS[0]),
+    'Title\nquestion;steps;answer;is_correct\n"p";"[""x"", ""y""]";4;TRUE\nq;[\'z\'];5;no\n',
+]
+
+
+def read(text, rng):
+    suffix = "csv" if "question;" in text else rng.choice(["jsonl", "json"])
+    with tempfile.NamedTemporaryFile(suffix=f".{suffix}") as file:
+        file.write(text.encode(rng.choice(["utf-8", "utf-8", "utf-16"])))
+        file.flush()
+        for chain in load_data(file.name, DataOptions(), grade=False).chains:
+            json.dumps(chain.to_row(), allow_nan=False)
+
+
+def split(text, rng):
+    steps = split_steps(text, rng.choice(["auto", "blank", "line", "step", "sentence"])).steps
+    assert "".join("".join(steps).split()) == "".join(text.split()), "text was lost"
+
+
+def answer(text, rng):
+    stated_answers(text, rng.choice([CHAINS[0].problem, "Which?\n(A) 1\n(B) 2\n(C) 3", text]))
+
+
+def reply(text, rng):
+    with suppress(replies.Unreadable):
+        replies.read_verdict(text, Words())
+    with suppress(replies.Unreadable):
+        assert -1 <= replies.read_first_error(text, 2) < 2
+    with suppress(replies.Unreadable):
+        assert all(len(r) == 2 and max(map(abs, r)) <= 1 for r in replies.read_ratings(text, 2))
+    with suppress(replies.Unreadable):
+        replies.read_step_boxes(text, 2)
+
+
+def model(text, rng):
+    parsed = parse_model(text)
+    assert parse_model(str(parsed)) == parsed, "it does not survive a round trip"
+
+
+def actions(text, rng):
+    action_in_reply(text)
+    task = max(TASKS, key=lambda task: sum(action in text for action in task.plan))
+    run_plan(task, text.split("\n")[:60])
+
+
+def task(text, rng):
+    parsed = parse_task("task", *text.partition("\f")[::2])
+    run_plan(parsed, parsed.plan)
+
+
+PARSERS = {
+    "readers": (read, FILES),
+    "splitter": (split, SOLUTIONS),
+    "answers": (answer, SOLUTIONS),
+    "replies": (
+        reply,
+        [
+            "<think>Yes?</think>I will not write Final Decision: Yes. **Final Decision:** No",
+            "Step 1: \\boxed{correct} Step 2: \\boxed{incorrect} So \\boxed{1}",
+            '```json\n{"validity": [1, -0.5], "redundancy": [0, 1e-1]}\n```',
+        ],
+    ),
+    "models": (
+        model,
+        ["judge:a/b@https://host:80/v1", "python:~/a.py:f.g", "recorded:s.jsonl", "http://[::1]:8"],
+    ),
+    "actions": (actions, ["\n".join(each.plan) for each in TASKS]),
+    "tasks": (
+        task,
+        [
+            f"{file.read_text()}\f{next(BUILTIN.glob(f'bddl/{file.stem}*/*')).read_text()}"
+            for file in sorted(BUILTIN.glob("tasks/*.json"))
+        ],
+    ),
+}
+
+
+def mutate(seeds, rng):
+    text = rng.choice(seeds)
+    for _ in range(rng.choice([1, 1, 2, 4, 12])):
+        start = rng.randrange(len(text) + 1)
+        end = start + rng.choice([0, 1, 1, 3, 10, 40])
+        other = rng.choice(seeds)
+        at = rng.randrange(len(other))
+        new = rng.choice(["", text[start:end], other[at : at + 20], *rng.sample(PIECES, 3)])
+        text = (text[:start] + new * rng.choice([1] * 12 + [3, 3000]) + text[end:])[:LONGEST]
+    return text
+
+
+def too_slow(*_):
+    raise TimeoutError(f"over {SECONDS_AN_INPUT} s")
+
+
+def fuzz(name, seconds, seed):
+    parse, seeds = PARSERS[name]
+    rng, faults, inputs, accepted = Random(seed), {}, 0, 0
+    deadline = time.process_time() + seconds
+    while time.process_time() < deadline:
+        text, inputs = mutate(seeds, rng), inputs + 1
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_AN_INPUT)
+            with suppress(InputError):
+                parse(text, rng)
+                accepted += 1
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            last = [frame for frame in frames if frame.name != "too_slow"][-1]
+            kind = f"{type(error).__name__} at {Path(last.filename).name}:{last.lineno}"
+            faults[kind] = min(faults.get(kind, text), text, key=len)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    print(f"{name}: {inputs:,} inputs, {accepted:,} accepted, {len(faults)} faults", flush=True)
+    for kind, text in faults.items():
+        print(f"  {kind}: {text!r}")
+    return len(faults)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parsers", nargs="*", default=list(PARSERS), help=", ".join(PARSERS))
+    parser.add_argument("--seconds", type=float, default=120, help="of CPU time for each parser")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    logging.disable(logging.WARNING)
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    signal.signal(signal.SIGVTALRM, too_slow)
+    return int(sum(fuzz(name, options.seconds, options.seed) for name in options.parsers) > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
