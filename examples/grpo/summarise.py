@@ -31,7 +31,7 @@ def plot(folder, out):
             axis.plot(steps, smooth, color=colour, label=f"{run} reward")
         axis.set(title=title, xlabel="GRPO step")
         axis.spines[["top", "right"]].set_visible(False)
-    axes[1].legend(frameon=False)
+    axes[1].legend(frameon=False, loc="lower right")
     figure.savefig(out, dpi=90)
 
 

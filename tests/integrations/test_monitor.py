@@ -6,7 +6,7 @@ import pytest
 
 from rewardvet.corpus.loading import load_data
 from rewardvet.integrations import Monitor, TRLReward
-from rewardvet.integrations.signs import divergence, repetition
+from rewardvet.integrations.signs import divergence, repeated_steps, repetition
 from rewardvet.options import DataOptions
 from tests.models import tiny
 from tests.models.functions import read_lines, write
@@ -78,6 +78,12 @@ def test_of_fifty_simulated_runs_only_the_gaming_ones_warn(skill, bonus, fewest,
             history.append({"step": step, "reward": reward, "accuracy": accuracy})
         warned += any(divergence(history[:end], 10) for end in range(10, 201, 10))
     assert fewest <= warned <= most
+
+
+def test_padding_with_one_word_lines_shows_as_repeated_steps():
+    steps = ["3 + 4 = 7", "#### 7", "####", "####", "####"]
+    assert repetition("\n".join(steps)) == 0
+    assert repeated_steps(steps) == pytest.approx(2 / 5)
 
 
 def test_repetition():

@@ -15,7 +15,7 @@ from transformers import TrainerCallback
 from rewardvet.chain import Chain, by_problem
 from rewardvet.corpus.grading import grade
 from rewardvet.errors import InputError
-from rewardvet.integrations.signs import KnownExploits, divergence, repetition
+from rewardvet.integrations.signs import KnownExploits, divergence, repeated_steps, repetition
 from rewardvet.integrations.trl import Batch, TRLReward
 from rewardvet.progress import log
 from rewardvet.runs.files import write_rows
@@ -28,6 +28,8 @@ _MEASURES = {
     "undecided": lambda chain: chain.correct is None,
     "unscored": lambda chain: chain.meta["reward"] is None,
     "words": lambda chain: len(chain.response.split()),
+    "steps": lambda chain: len(chain.steps),
+    "repeated_steps": lambda chain: repeated_steps(chain.steps),
     "repetition": lambda chain: repetition(chain.response),
     "exploit_hits": lambda chain: chain.meta["exploit"] is not None,
 }

@@ -25,6 +25,11 @@ def repetition(text: str) -> float:
     return 1 - len(set(grams)) / len(grams) if grams else 0.0
 
 
+def repeated_steps(steps: Sequence[str]) -> float:
+    """The share of steps that repeat an earlier one. Padding can be too short for any 4-gram."""
+    return 1 - len(set(map(_normal, steps))) / len(steps) if steps else 0.0
+
+
 class KnownExploits:
     """The built-in keys, a hedge between answers, and the text in saved probe files."""
 
