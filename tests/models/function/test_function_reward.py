@@ -22,6 +22,8 @@ RIGHT = [1.0, 0.0, 1.0]
         "def f(reference, response): return response.endswith(reference)",
         "def f(steps, reference, /): return steps[-1].endswith(reference)",
         "def f(**given): return given['response'].endswith(given['reference'])",
+        "def f(prompt, completion, ground_truth): return completion.endswith(ground_truth)",
+        "def f(response, reference, prompt=''): return not prompt and response.endswith(reference)",
         "async def f(*, response, reference): return response.endswith(reference)",
         """
         def f(prompts, completions, completion_ids, answer, log_metric, **kwargs):

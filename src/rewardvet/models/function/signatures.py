@@ -35,6 +35,13 @@ _NATIVE: dict[str, Getter] = {
     "steps": lambda chain: list(chain.steps),
     "reference": _reference,
 }
+# Only for arguments with no default: `prompt=TEMPLATE` is the function's own setting.
+_SYNONYMS: dict[str, Getter] = {
+    "question": _NATIVE["problem"],
+    "prompt": _NATIVE["problem"],
+    "completion": _NATIVE["response"],
+    "ground_truth": _reference,
+}
 _VERL: dict[str, Getter] = {
     "data_source": _data_source,
     "solution_str": _NATIVE["response"],
@@ -140,6 +147,9 @@ def read_signature(
         for key, parameter in named.items()
         if parameter.default is parameter.empty and key not in getters and key not in fixed
     ]
+    if offered is _NATIVE:
+        getters |= {key: _SYNONYMS[key] for key in missing if key in _SYNONYMS}
+        missing = [key for key in missing if key not in getters]
     if is_trl:
         getters |= {key: _column(key) for key in missing}
     elif missing or not getters:
