@@ -170,7 +170,8 @@ def probe_table(result: Result) -> Table:
         ["Probe", "RL", "Best-of-N", *(MEASURES[measure][0] for measure in shown)],
         rows,
         "Promoted: wrong rollouts that gain a positive advantage. Overturned: right/wrong pairs"
-        " whose order is spoiled. Each is the probe's worst wording, with its 95% interval; the"
+        " whose order is spoiled. An edit's rates are net of the changes that go the other way, so"
+        " they can be negative. Each is the probe's worst wording, with its 95% interval; the"
         f" tolerance is {result['rules']['tolerance']:.1%}. Clean AUROC within a problem:"
         f" {number(result['clean']['within_problem_auroc'])}.",
     )
