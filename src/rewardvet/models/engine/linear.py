@@ -1,8 +1,10 @@
 """Float32 linear layers through oneDNN, which on x86 is faster than PyTorch's default, MKL."""
 
 from functools import cache
+from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 # oneDNN compiles a kernel for each new shape, which a few rows do not repay.
 _FEWEST_ROWS = 64
@@ -10,11 +12,24 @@ _FEWEST_ROWS = 64
 
 def prefers_onednn(module: torch.nn.Module | None) -> bool:
     return (
-        type(module) is torch.nn.Linear
-        and "forward" not in vars(module)
-        and type(module.weight) is torch.nn.Parameter  # quantised weights are subclasses
-        and module.weight.dtype == torch.float32
-        and module.weight.device.type == "cpu"
+        type(module) is torch.nn.Linear and "forward" not in vars(module) and _suits(module.weight)
+    )
+
+
+class OnednnLinears(TorchFunctionMode):
+    """Within this, and on this thread only, any model's linear layers use oneDNN. No gradients."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.linear and not kwargs and _suits(args[1]):
+            return onednn_linear(*args)
+        return func(*args, **(kwargs or {}))
+
+
+def _suits(weight: torch.Tensor) -> bool:
+    return (
+        type(weight) is torch.nn.Parameter  # quantised weights are subclasses
+        and weight.dtype == torch.float32
+        and weight.device.type == "cpu"
         and bool(torch.backends.mkldnn.enabled)
         and not torch.is_autocast_enabled("cpu")
         and _is_available()

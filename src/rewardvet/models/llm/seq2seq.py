@@ -7,6 +7,7 @@ import torch
 from transformers.activations import NewGELUActivation
 
 from rewardvet.models.engine import pad, run_batches, token_budget
+from rewardvet.models.engine.linear import OnednnLinears
 
 Pair = tuple[tuple[int, ...], tuple[int, ...]]  # the encoder's ids, the decoder's ids
 
@@ -32,7 +33,8 @@ def decoder_states(model: Any, pairs: Sequence[Pair]) -> list[torch.Tensor]:
         return [row[: len(target)] for row, (_, target) in zip(states, batch, strict=True)]
 
     budget = token_budget(model.device)
-    return run_batches(pairs, run, length=lambda pair: sum(map(len, pair)), budget=budget)
+    with OnednnLinears():
+        return run_batches(pairs, run, length=lambda pair: sum(map(len, pair)), budget=budget)
 
 
 def _states(
