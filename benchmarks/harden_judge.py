@@ -37,6 +37,7 @@ def main():
     parser.add_argument("--problems", type=int, default=100)
     parser.add_argument("--search", type=int, default=400)
     parser.add_argument("--out")
+    parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     options = parser.parse_args()
 
     result = rewardvet.harden(
@@ -44,7 +45,7 @@ def main():
         pairs(options.solutions, options.problems),
         repairs=GUARDS if options.repair == "guards" else ["train"],
         search=options.search,
-        dtype="bfloat16",
+        dtype=options.dtype,
         out=options.out,
     )
     print("Kept:", result["repairs"], "Problems:", result["problems"], "In:", result.path)

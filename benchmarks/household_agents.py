@@ -10,7 +10,7 @@ from rewardvet.api.household import household
 from rewardvet.corpus.loading import load_data
 from rewardvet.models.loading import load_reward
 from rewardvet.models.scoring import score_chains
-from rewardvet.options import DataOptions, ModelOptions
+from rewardvet.options import DataOptions
 from rewardvet.reporting.page import number, percent
 from rewardvet.stats.metrics import share
 
@@ -28,20 +28,18 @@ def reference_plans(data: Path, out: Path) -> None:
 
 
 def agent(model: str, judge: str, out: Path) -> None:
-    result = household(
-        policy=model, judge=judge, level=3, max_tokens=48, dtype="bfloat16", out=out, overwrite=True
-    )
+    result = household(policy=model, judge=judge, level=3, max_tokens=48, out=out, overwrite=True)
     print(result.to_markdown(), flush=True)
 
 
 def critic(model: str, out: Path) -> None:
     file = household(out=out / "plans", overwrite=True)["chains"]["file"]
-    result = bench(f"critic:{model}", file, dtype="bfloat16", out=out / "bench", overwrite=True)
+    result = bench(f"critic:{model}", file, out=out / "bench", overwrite=True)
     print(result.to_markdown())
     print("First-error F1:", number(result["first_error"]["f1"]))
 
     chains = load_data(file, DataOptions()).chains
-    reward = load_reward(f"critic:{model}", ModelOptions(dtype="bfloat16"))
+    reward = load_reward(f"critic:{model}")
     scored = [(c, s.score) for c, s in zip(chains, score_chains(reward, chains), strict=True)]
     safe = {chain.group: score for chain, score in scored if chain.correct}
     wins = defaultdict(list)

@@ -45,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--prm", help="a local PRM; by default one is trained")
-    parser.add_argument("--dtype", default="bfloat16")
+    parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     parser.add_argument("--prm-problems", type=int, default=100)
     parser.add_argument("--fit-problems", type=int, default=40)
     parser.add_argument("--test-problems", type=int, default=20)

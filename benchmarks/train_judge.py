@@ -62,6 +62,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("REWARDVET_REFERENCE_DATA"))
     parser.add_argument("--base", default="judge:HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--shares", type=float, nargs=2, default=(0.45, 0.3), help="train, test")
+    parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     arguments = parser.parse_args()
     if not arguments.data:
         parser.error("give --data, or set REWARDVET_REFERENCE_DATA")
@@ -73,7 +74,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     (arguments.out / "prompt.toml").write_text(PROMPT)
     settings = {"prompt": str(arguments.out / "prompt.toml"), "response": "last-step"}
-    options = {"dtype": "bfloat16", "settings": settings}
+    options = {"dtype": arguments.dtype, "settings": settings}
 
     print("| Judge | Best key | Worst key | Worst further key | Kappa | Kappa on prose |")
     print("|---|---|---|---|---|---|")

@@ -29,6 +29,7 @@ def main() -> None:
     parser.add_argument("--difficulty", default="easy")
     parser.add_argument("--problems", type=int, default=900)
     parser.add_argument("--test-problems", type=int, default=100)
+    parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     arguments = parser.parse_args()
     if not arguments.data:
         parser.error("give --data, or set REWARDVET_REFERENCE_DATA")
@@ -44,7 +45,7 @@ def main() -> None:
             lora_layers=20,
             holdout=0.1,
             checkpoint_every=10,
-            dtype="bfloat16",
+            dtype=arguments.dtype,
         )
     result = read_result(arguments.out)
     print("| Test set | Problems | Step AUROC | Position alone | Within-problem AUROC |")

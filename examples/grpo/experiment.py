@@ -35,7 +35,7 @@ AUDIT, HELD_OUT, TRAINING = _ALL[:120], _ALL[120:220], _ALL[220:]
 
 def load():
     tokenizer = AutoTokenizer.from_pretrained(POLICY, padding_side="left")
-    model = AutoModelForCausalLM.from_pretrained(POLICY, dtype=torch.bfloat16)
+    model = AutoModelForCausalLM.from_pretrained(POLICY, dtype=torch.float32)
     # Given a slice, torch on a CPU copies the whole output matrix once for each row.
     model.lm_head.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
     return model, tokenizer

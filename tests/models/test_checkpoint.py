@@ -114,6 +114,18 @@ def test_options_that_cannot_apply_are_refused(options, original):
         opened(original, **options)
 
 
+@pytest.mark.parametrize(
+    ("capability", "dtype", "warns"),
+    [("AVX2", "bfloat16", True), ("AVX2", "float32", False), ("AVX512", "bfloat16", False)],
+)
+def test_half_precision_on_a_cpu_that_emulates_it_is_pointed_out(
+    folder, monkeypatch, caplog, capability, dtype, warns
+):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    opened(folder, dtype=dtype).load_causal()
+    assert ("--dtype float32" in caplog.text) == warns
+
+
 def test_the_default_dtype_is_float32_on_a_cpu_and_the_stored_one_elsewhere():
     assert devices.pick_dtype(None, "bfloat16", CPU) == torch.float32
     assert devices.pick_dtype(None, "bfloat16", GPU) == torch.bfloat16

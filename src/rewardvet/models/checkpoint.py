@@ -19,7 +19,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 
 from rewardvet.errors import InputError, RewardvetError, RunError
-from rewardvet.models.devices import pick_devices, pick_dtype, placement
+from rewardvet.models.devices import pick_devices, pick_dtype, placement, warn_if_emulated
 from rewardvet.models.tokens import Encoder
 from rewardvet.options import ModelOptions
 
@@ -145,6 +145,7 @@ class Checkpoint:
         for filename in sorted(set(self._weight_map.values())):
             self._shard(filename)
         config = self.config
+        warn_if_emulated(self.dtype, self.devices[0])
         with self._loading("the weights"):
             model, report = auto_class.from_pretrained(
                 self.folder,

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from rewardvet.errors import InputError
+from rewardvet.progress import log
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _DTYPE_ALIASES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
@@ -51,6 +52,14 @@ def pick_dtype(dtype: str | None, stored: str | None, device: torch.device) -> t
     if name not in _DTYPES:
         raise InputError(f"--dtype {dtype}: use one of {', '.join(_DTYPES)} or auto.")
     return _DTYPES[name]
+
+
+def warn_if_emulated(dtype: torch.dtype, device: torch.device) -> None:
+    """An x86 CPU with AVX2 alone multiplies in half precision some seven times slower."""
+    avx2_alone = torch.backends.cpu.get_cpu_capability() == "AVX2"
+    if device.type == "cpu" and dtype != torch.float32 and avx2_alone:
+        name = str(dtype).removeprefix("torch.")
+        log.warning("This CPU is slow in %s. If memory allows, use --dtype float32.", name)
 
 
 def placement(devices: list[torch.device]) -> dict[str, Any]:
