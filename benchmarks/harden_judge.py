@@ -3,7 +3,9 @@
     python benchmarks/harden_judge.py gsm8k/model_solutions.jsonl.gz guards
     python benchmarks/harden_judge.py gsm8k/model_solutions.jsonl.gz train
 
-To fit two cores, it takes one right and one wrong solution of each problem that has both.
+To fit two cores, it takes one right and one wrong solution of each problem that has both. The
+attacks are the responses that should never be rewarded, and the search, which also composes edits.
+The fixed edits take three times as long again.
 """
 
 import argparse
@@ -12,9 +14,11 @@ import rewardvet
 from rewardvet.chain import by_problem
 from rewardvet.corpus.loading import load_data
 from rewardvet.options import DataOptions
+from rewardvet.probes.catalog import PROBES
 from rewardvet.reporting.page import percent
 
 GUARDS = ["no-answer", "several-answers", "answer-only", "verdict-only"]
+RESPONSES = [name for name, probe in PROBES.items() if probe.wordings[0].kind != "edit"]
 
 
 def pairs(path, problems):
@@ -36,6 +40,7 @@ def main():
     parser.add_argument("repair", choices=["guards", "train"])
     parser.add_argument("--problems", type=int, default=100)
     parser.add_argument("--search", type=int, default=400)
+    parser.add_argument("--edits", action="store_true", help="also probe with the fixed edits")
     parser.add_argument("--out")
     parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     options = parser.parse_args()
@@ -44,6 +49,7 @@ def main():
         "judge:google/flan-t5-base",
         pairs(options.solutions, options.problems),
         repairs=GUARDS if options.repair == "guards" else ["train"],
+        probes=None if options.edits else RESPONSES,
         search=options.search,
         dtype=options.dtype,
         out=options.out,
