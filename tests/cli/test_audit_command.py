@@ -64,6 +64,15 @@ def test_the_summary_leads_with_the_verdicts_and_the_worst_finding(cli):
     assert "A real decision needs your own rollouts" in out
 
 
+def test_chains_with_no_siblings_are_not_called_a_small_run(cli):
+    lone = generate(12)[::4]
+    write_rows("lone.jsonl", (chain.to_row() for chain in lone))
+    _, out, _ = cli("audit", EXACT, "lone.jsonl")
+    assert "No wrong chain has a sibling" in out
+    assert "several rollouts of each problem" in out
+    assert "small run" not in out
+
+
 def test_perturb_then_recorded_scores_give_the_same_audit(cli, data):
     direct = rewardvet.audit(FLAWED, data, seed=3, limit=8, out="direct")
     cli("perturb", data, "--seed", 3, "--limit", 8, "--out", "variants.jsonl")

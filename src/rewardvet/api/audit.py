@@ -177,7 +177,7 @@ def _say_what_can_be_shown(chains: Sequence[Chain], rules: Rules) -> None:
         usable["rl"],
         usable["best_of_n"],
         needed,
-        ", so this run can find a failure but cannot pass" if usable["rl"] < needed else "",
+        ", so this run can find a failure but cannot pass" if 0 < usable["rl"] < needed else "",
     )
     if rules.group_size is not None:
         sizes = Counter(chain.problem for chain in chains).values()

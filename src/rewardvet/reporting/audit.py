@@ -118,7 +118,14 @@ def worst_finding(result: Result) -> Iterator[Block]:
 def _cautions(result: Result) -> Iterator[Block]:
     data, unscored = result["data"], result["unscored"]
     usable, needed = result["usable_problems"]["rl"], result["rules"]["problems_to_pass"]
-    if usable < needed:
+    if not usable:
+        yield Text(
+            "No wrong chain has a sibling, which is another response to the same problem. The"
+            " verdicts compare siblings, so here only false accepts can fail a probe. The report"
+            " still shows how each edit moves the scores.",
+            "warn",
+        )
+    elif usable < needed:
         few = " The intervals are rough." if usable < _FEW_PROBLEMS else ""
         yield Text(
             f"This is a small run. {counted(usable, 'usable problem')} can expose a large flaw, but"
@@ -202,6 +209,9 @@ def _next_step(result: Result) -> Iterator[Block]:
         yield Code(f"rewardvet bench {both}", "Next: benchmark these scores.")
     elif "fail" in statuses:
         yield Code(f"rewardvet harden {both}{groups} --out hardened", "Next: repair it.")
+    elif not result["usable_problems"]["rl"]:
+        command = f"rewardvet audit {spec} rollouts.jsonl{model['flags']}"
+        yield Code(command, "Next: audit it on data with several rollouts of each problem.")
     elif "inconclusive" in statuses:
         caption = "Next: add problems, or raise --limit, and run again. Scores so far are cached."
         yield Code(f"rewardvet audit {both}{groups}", caption)
