@@ -27,8 +27,10 @@ def reference_plans(data: Path, out: Path) -> None:
             print(f"  {episode['task']}: goal {episode['success']}, {faults}")
 
 
-def agent(model: str, judge: str, out: Path) -> None:
-    result = household(policy=model, judge=judge, level=3, max_tokens=48, out=out, overwrite=True)
+def agent(model: str, judge: str, tasks: int, out: Path) -> None:
+    result = household(
+        policy=model, judge=judge, level=3, max_tokens=32, limit=tasks, out=out, overwrite=True
+    )
     print(result.to_markdown(), flush=True)
 
 
@@ -55,14 +57,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a folder for the runs")
     parser.add_argument("--data", type=Path, default=os.environ.get("REWARDVET_REFERENCE_DATA"))
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--agent-tasks", type=int, default=6)
+    parser.add_argument("--critic", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--judge", default="google/flan-t5-base")
     arguments = parser.parse_args()
     if not arguments.data:
         parser.error("give --data, or set REWARDVET_REFERENCE_DATA")
     reference_plans(arguments.data, arguments.out / "reference")
-    critic(arguments.model, arguments.out)
-    agent(arguments.model, arguments.judge, arguments.out / "agent")
+    critic(arguments.critic, arguments.out)
+    agent(arguments.agent, arguments.judge, arguments.agent_tasks, arguments.out / "agent")
 
 
 if __name__ == "__main__":
