@@ -55,6 +55,23 @@ def test_finished_rows_are_dropped_and_a_shared_prompt_is_read_once(folder):
     assert shapes[1][0] > 16 > shapes[-1][0]
 
 
+@pytest.mark.parametrize("kind", ["qwen2", "llama", "gpt2"])
+def test_the_start_that_prompts_share_is_read_once(folder, kind, monkeypatch):
+    prompts = [ask(PROBLEM * 2 + end, seed=3) for end in ("", " Why?", " Say how many pens.")]
+
+    def run():
+        model, read = policy(folder(kind)), []
+        embeddings = model.model.get_input_embeddings()
+        embeddings.register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
+        return model.generate(prompts, Sampling(6, 1.0)), sum(read)
+
+    shared, fewer = run()
+    monkeypatch.setenv("REWARDVET_SHARE_PREFIXES", "0")
+    plain, more = run()
+    assert shared == plain
+    assert fewer < 0.75 * more
+
+
 def test_the_three_endings_are_told_apart(folder, tmp_path):
     model = policy(folder("qwen2"))
     [cut] = model.generate([ask()], Sampling(20))

@@ -39,7 +39,7 @@ def read(
     short, long = _by_rope_limit(readings, getattr(backbone, "config", None))
     if not short and not long:
         short = [Reading((0,), (0,))]  # only to learn the shape of the head's rows
-    stock = stock_backbone(backbone) if _sharing_is_on() else None
+    stock = stock_backbone(backbone) if sharing_is_on() else None
     with _locks.setdefault(backbone, threading.RLock()):
         if stock is None:
             outputs = read_padded(backbone, head, short, budget)
@@ -53,7 +53,7 @@ def read(
 def count_tokens(config: Any, readings: Sequence[Reading]) -> int:
     """The tokens that `read` would compute, without padding, for a model with this config."""
     short, long = _by_rope_limit(readings, config)
-    if _sharing_is_on() and is_supported(config):
+    if sharing_is_on() and is_supported(config):
         return count_nodes(short) + sum(len(reading.ids) for reading in long)
     return sum(len(reading.ids) for reading in [*short, *long])
 
@@ -71,5 +71,5 @@ def _by_rope_limit(readings: Sequence[Reading], config: Any) -> tuple[list[Readi
     )
 
 
-def _sharing_is_on() -> bool:
+def sharing_is_on() -> bool:
     return os.environ.get("REWARDVET_SHARE_PREFIXES") != "0"

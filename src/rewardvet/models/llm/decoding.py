@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -9,6 +10,9 @@ from transformers import DynamicCache, DynamicLayer, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from rewardvet.models.engine import pad
+from rewardvet.models.engine.linear import OnednnLinears
+from rewardvet.models.engine.routing import sharing_is_on
+from rewardvet.models.engine.support import rope_limit, stock_backbone
 from rewardvet.models.llm.seq2seq import Pair
 
 _SPARE_POSITIONS = 64
@@ -58,14 +62,40 @@ class Batch:
         ]
         self._source: torch.Tensor | None = None
         seq2seq = model.config.is_encoder_decoder
-        ids, self._mask = pad(
-            [pair[0] for pair in pairs], 0, side="right" if seq2seq else "left", device=model.device
-        )
+        prompts = [pair[0] for pair in pairs]
         if seq2seq:
+            ids, self._mask = pad(prompts, 0, device=model.device)
             self._cache = EncoderDecoderCache(self._cache, DynamicCache())
             self._source = model.get_encoder()(input_ids=ids, attention_mask=self._mask)[0]
             ids, _ = pad([pair[1] for pair in pairs], 0, device=model.device)
+        else:
+            ids = self._read_shared_start(prompts)
         self.logits = self._forward(ids)
+
+    def _read_shared_start(self, prompts: Sequence[tuple[int, ...]]) -> torch.Tensor:
+        """Read instructions and worked examples once for all rows. Returns the ids still to read.
+
+        The padding then lies between the two parts, where a sliding window would count it.
+        """
+        model, shared = self._model, 0
+        if (
+            len(prompts) > 1
+            and sharing_is_on()
+            and stock_backbone(model.base_model) is not None
+            and all(type(layer) is GrowingLayer for layer in self._cache.layers)
+            and max(map(len, prompts)) < rope_limit(model.config)
+        ):
+            first, last, most = min(prompts), max(prompts), min(map(len, prompts)) - 1
+            shared = next((i for i in range(most) if first[i] != last[i]), most)
+        ids, mask = pad(
+            [prompt[shared:] for prompt in prompts], 0, side="left", device=model.device
+        )
+        if shared:
+            start, self._mask = pad([prompts[0][:shared]], 0, device=model.device)
+            self._forward(start)
+            self._cache.reorder_cache(start.new_zeros(len(prompts)))
+        self._mask = torch.nn.functional.pad(mask, (shared, 0), value=1)
+        return ids
 
     def keep(self, rows: Sequence[int]) -> None:
         """Go on with these rows. One named twice is copied, which is how samples share a prompt."""
@@ -95,7 +125,8 @@ class Batch:
             if "position_ids" in self._accepts:
                 positions = (self._mask.cumsum(1) - 1).clamp(min=0)
                 inputs["position_ids"] = positions[:, -ids.shape[1] :]
-        logits: torch.Tensor = self._model(**inputs).logits[:, -1].float()
+        with OnednnLinears() if ids.shape[1] > 1 else nullcontext():
+            logits: torch.Tensor = self._model(**inputs).logits[:, -1].float()
         return logits
 
 
