@@ -75,11 +75,12 @@ def measured(config, attention_layers):
 def matmul_peak(device, dtype):
     """The best FLOP/s of any large product, by either kernel."""
     best = 0
-    for size in (4096, 8192) if device.type == "cuda" else (1024, 2048):
+    # On a CPU, sizes that are powers of two collide in the caches.
+    for size in (4096, 8192) if device.type == "cuda" else (576, 960, 1536, 2048):
         layer = torch.nn.Linear(size, size, bias=False, device=device, dtype=dtype)
         inputs = torch.randn(size, size, device=device, dtype=dtype)
         for kernel in [torch.nn.functional.linear, *[onednn_linear] * prefers_onednn(layer)]:
-            for _ in range(8):
+            for _ in range(20):
                 started = clock()
                 kernel(inputs, layer.weight)
                 best = max(best, 2 * size**3 / (clock() - started))

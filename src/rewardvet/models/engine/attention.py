@@ -44,9 +44,9 @@ class Block:
         """Earlier slots lie outside the sliding window of every node."""
         return 0 if window is None else max(0, int(self.depths.min()) - window + 1)
 
-    def mask(self, window: int | None, like: torch.Tensor) -> torch.Tensor:
+    def mask(self, window: int | None, like: torch.Tensor, copies: int) -> torch.Tensor:
         """Additive: 0 where a slot holds the node itself or an ancestor within the window."""
-        key = (window, like.device, like.dtype)
+        key = (window, like.device, like.dtype, copies)
         if key not in self._masks:
             depths = torch.as_tensor(self.depths, device=like.device)
             above = torch.arange(self.ancestors, device=like.device)
@@ -59,7 +59,7 @@ class Block:
             visible = torch.cat([inherited, own], dim=1)
             if window is not None:
                 visible &= depths[:, None] - torch.cat([above, depths]) < window
-            visible = visible[:, self.first_slot(window) :]
+            visible = visible[:, self.first_slot(window) :].repeat(copies, 1)
             self._masks[key] = like.new_zeros(visible.shape).masked_fill_(~visible, -torch.inf)
         return self._masks[key]
 
@@ -128,7 +128,8 @@ class PathAttention:
             # No later layer looks at the last one's output, so there only the reads need it.
             if not last_layer or self._is_read[block.span].any():
                 seen = slice(block.first_slot(window), block.slots)
-                mask = block.mask(window, keys)
+                # A GPU's blocks are too large to keep a copy of the mask for each query head.
+                mask = block.mask(window, keys, heads // len(keys) if keys.is_cpu else 1)
                 output[block.span] = _attend(
                     query[:, block.span], keys[:, seen], values[:, seen], mask, scale, softcap
                 ).transpose(0, 1)
@@ -163,7 +164,8 @@ def _attend(
     # The query heads that share a key head are stacked as rows, so the keys need no copy.
     heads, nodes, dim = query.shape
     query = query.reshape(len(keys), -1, dim)
-    mask = mask.repeat(heads // len(keys), 1)
+    if len(mask) < query.shape[1]:
+        mask = mask.repeat(heads // len(keys), 1)
     if softcap is None:
         batch = (query[None], keys[None], values[None])
         output = scaled_dot_product_attention(*batch, attn_mask=mask, scale=scale)

@@ -1,4 +1,4 @@
-"""Float32 linear layers through oneDNN, which on x86 is faster than PyTorch's default, MKL."""
+"""Float32 linear layers through oneDNN, which with AVX-512 beats PyTorch's default, MKL."""
 
 from functools import cache
 from typing import Any
@@ -46,5 +46,6 @@ def onednn_linear(
 
 @cache
 def _is_available() -> bool:
-    on_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return on_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    # With AVX2 alone, MKL is as fast or faster.
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")

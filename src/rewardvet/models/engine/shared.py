@@ -15,9 +15,10 @@ from rewardvet.models.engine.trie import Trie, build_trie
 from rewardvet.models.engine.view import trie_view
 from rewardvet.progress import log
 
-# Nodes in one call of attention. Small blocks waste less on masked pairs; a GPU needs large ones
-# to hide the cost of launching a kernel.
+# Nodes in one call of attention. Small blocks waste less on masked pairs, which matters less on
+# a long path; a GPU needs large ones to hide the cost of launching a kernel.
 _CPU_BLOCK = 64
+_LONG_PATH = 1024
 _GPU_BLOCK = 1024
 
 
@@ -53,8 +54,10 @@ def read_shared(
 def _read_packs(backbone: Any, head: Head, trie: Trie, budget: int) -> Iterator[torch.Tensor]:
     """The head's rows for the trie's reads, in their order, a pack at a time."""
     device = input_device(backbone)
-    block_size = min(budget, _CPU_BLOCK if device.type == "cpu" else _GPU_BLOCK)
-    attention = PathAttention(int(trie.depths.max()) + 1, block_size)
+    longest = int(trie.depths.max()) + 1
+    cpu_block = _CPU_BLOCK * (2 if longest > _LONG_PATH else 1)
+    block_size = min(budget, cpu_block if device.type == "cpu" else _GPU_BLOCK)
+    attention = PathAttention(longest, block_size)
     view = trie_view(backbone, attention)
     try:
         for start in range(0, len(trie.tokens), budget):
