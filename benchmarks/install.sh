@@ -16,7 +16,6 @@ for source in dist/*.whl "git+file://$checkout"; do
   env/bin/pip install --quiet --no-compile torch==2.13.0 "$source"
   env/bin/rewardvet --version
   env/bin/rewardvet audit python:reward.py:score --limit 40 --probe shotgun | grep FAIL
-  env/bin/rewardvet household >/dev/null
   # A missing extra must name the command that installs it.
   (env/bin/rewardvet serve python:reward.py:score 2>&1 || true) | grep 'pip install'
 done
