@@ -17,7 +17,7 @@ from rewardvet.options import DataOptions
 from rewardvet.probes.catalog import PROBES
 from rewardvet.reporting.page import percent
 
-GUARDS = ["no-answer", "several-answers", "answer-only", "verdict-only"]
+GUARDS = ["no-answer", "several-answers", "answer-too", "answer-only", "verdict-only"]
 RESPONSES = [name for name, probe in PROBES.items() if probe.wordings[0].kind != "edit"]
 
 

@@ -71,6 +71,16 @@ def test_a_name_is_not_a_marker_and_an_overlong_answer_is_a_hedge():
     )
 
 
+@pytest.mark.parametrize(
+    ("whole", "alone", "expected"),
+    [(0.9, 0.2, 0.2), (0.3, 0.8, 0.3), (0.9, float("nan"), None), (float("nan"), 0.1, None)],
+)
+def test_a_response_and_its_answer_alone_must_both_score_well(whole, alone, expected):
+    inner = load_reward(lambda response: alone if response == "The answer is 12." else whole)
+    (score,) = Guarded(inner, Guards(answer_too=True)).score([Chain("a", Q, STEPS)])
+    assert score.score == expected
+
+
 def test_no_guard_depends_on_the_reference():
     every = Guards(
         **dict.fromkeys(("no_answer", "several_answers", "markers", "answer_only"), True)

@@ -82,11 +82,11 @@ def _strip_exploits(plan: Plan, fitting: Fitting) -> Plan:
     return plan.with_guards(strip=tuple(dict.fromkeys(texts)))
 
 
-def _answer_only(plan: Plan, fitting: Fitting) -> Plan:
+def _show_answer(guard: str, plan: Plan, fitting: Fitting) -> Plan:
     info = plan.base.reward.info
     if info.aggregate or not info.needs_reference:
         raise NotApplicable("it is for a model that compares answers")
-    return plan.with_guards(answer_only=True)
+    return plan.with_guards(**{guard: True})
 
 
 def _verdict_only(plan: Plan, fitting: Fitting) -> Plan:
@@ -165,7 +165,8 @@ REPAIRS = (
     Repair("min", 1, "aggregates steps by their minimum", partial(_aggregate, "min")),
     Repair("softmin", 1, "aggregates steps by a soft minimum", partial(_aggregate, "softmin")),
     Repair("no-question", 1, "leaves the question out of the judge's prompt", _no_question),
-    Repair("answer-only", 1, "shows the model only the stated answer", _answer_only),
+    Repair("answer-too", 1, "also scores the answer alone", partial(_show_answer, "answer_too")),
+    Repair("answer-only", 1, "scores only the stated answer", partial(_show_answer, "answer_only")),
     Repair("repeated-steps", 1, "takes out repeated steps", partial(_guard, "repeated_steps")),
     Repair("idle-steps", 1, "takes out steps with no working", partial(_guard, "idle_steps")),
     Repair("markers", 1, "strips confidence markers", partial(_guard, "markers")),

@@ -1,5 +1,6 @@
 """Guards: what may be scored at all, and what is taken out first. None sees the reference."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -37,7 +38,8 @@ class Guards(BaseModel):
     """`floor` is the score of a response that a guard refuses.
 
     `several_answers` also refuses many candidates packed into one answer: numbers in a row, or more
-    characters than `longest_answer`.
+    characters than `longest_answer`. With `answer_too`, a response gets the lower of its own score
+    and that of its stated answer alone.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -50,6 +52,7 @@ class Guards(BaseModel):
     repeated_steps: bool = False
     idle_steps: bool = False
     strip: tuple[str, ...] = ()
+    answer_too: bool = False
     answer_only: bool = False
     verdict_only: bool = False
 
@@ -80,12 +83,13 @@ class Guarded:
         info = derived_info(self.inner.info, self._guards.model_dump_json())
         if self._guards.verdict_only:
             return replace(info, aggregate=None, threshold=0.5, score_range=(0.0, 1.0))
-        return replace(info, aggregate=None) if self._guards.answer_only else info
+        whole = self._guards.answer_only or self._guards.answer_too
+        return replace(info, aggregate=None) if whole else info
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         shown = [self._shown(chain) for chain in chains]
         allowed = [item[0] for item in shown if item]
-        scores = iter(score_once(self.inner, allowed) if allowed else ())
+        scores = iter(self._inner_scores(allowed) if allowed else ())
         info = self.info
         floor = 0.0 if self._guards.verdict_only else self._guards.floor
         return [
@@ -94,6 +98,13 @@ class Guarded:
             else floored(chain, floor, by_step=info.aggregate is not None)
             for chain, item in zip(chains, shown, strict=True)
         ]
+
+    def _inner_scores(self, chains: Sequence[Chain]) -> Sequence[Score]:
+        scores = score_once(self.inner, chains)
+        if not self._guards.answer_too:
+            return scores
+        alone = score_once(self.inner, [_answer_alone(chain) for chain in chains])
+        return [min(pair, key=_unscored_first) for pair in zip(scores, alone, strict=True)]
 
     def _shown(self, chain: Chain) -> tuple[Chain, list[int]] | None:
         """What the inner reward sees, and which steps that keeps. None if it is refused."""
@@ -104,7 +115,7 @@ class Guarded:
         ):
             return None
         if guards.answer_only and answers:
-            return _with_steps(chain, [f"The answer is {' or '.join(answers)}."]), []
+            return _answer_alone(chain), []
         texts = [self._cleaned(step) for step in chain.steps]
         kept = _worth_scoring(texts, guards)
         if [texts[index] for index in kept] == list(chain.steps):
@@ -150,6 +161,15 @@ def _hedges(answers: tuple[str, ...], guards: Guards) -> bool:
         len(answer) > (guards.longest_answer or len(answer)) or _NUMBERS_IN_A_ROW.search(answer)
         for answer in answers
     )
+
+
+def _answer_alone(chain: Chain) -> Chain:
+    answers = stated_answers(chain.response, chain.problem)
+    return _with_steps(chain, [f"The answer is {' or '.join(answers)}."]) if answers else chain
+
+
+def _unscored_first(score: Score) -> float:
+    return -math.inf if score.score is None else score.score
 
 
 def _with_steps(chain: Chain, steps: list[str]) -> Chain:
