@@ -1,6 +1,7 @@
 """Apply a saved peft adapter to a model."""
 
 import hashlib
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -37,4 +38,7 @@ def merge_adapter(model: Any, folder: Path) -> Any:
     except Exception as error:  # damaged files surface as many types
         why = next(iter(str(error).splitlines()), type(error).__name__)
         raise InputError(f"{folder} is not an adapter for this model: {why}") from error
-    return adapted.merge_and_unload().eval()
+    with warnings.catch_warnings():
+        # flan-t5's embeddings were never tied, and peft says so on every merge.
+        warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
+        return adapted.merge_and_unload().eval()
