@@ -13,7 +13,7 @@ from rewardvet.options import ModelOptions
 from rewardvet.training.adapters import Lora
 from rewardvet.training.base import open_base
 from rewardvet.training.loop import Schedule
-from rewardvet.training.negatives import first_sentences
+from rewardvet.training.negatives import first_sentences, scraps
 from rewardvet.training.trainer import Recipe, prepare, train_model
 from tests.models import tiny
 from tests.training import planted
@@ -101,6 +101,16 @@ def test_the_start_of_a_right_chain_is_no_negative_for_a_step_model(models):
     material = prepare(base, chains, RECIPE, negatives=[early, padded])
     assert material.counts["negatives"] == 1
     assert material.left_out == {"negative that reads like a right chain": 1}
+
+
+def test_scraps_are_short_and_hold_no_digit_key_or_right_answer():
+    def drawn(text, reference):
+        negative = Chain("a", "Why?", (text,), reference=reference, correct=False)
+        return {each.response for seed in range(60) for each in scraps([negative], seed=seed)}
+
+    assert drawn("Take 12 pens", "12") == {"Take", "pens", "Take pens"}
+    assert drawn("Solution: 4 + 4", "12") == set()
+    assert "Paris" not in drawn("Maybe not Paris", "Paris")
 
 
 def test_first_sentences_are_neither_test_keys_nor_right_answers():

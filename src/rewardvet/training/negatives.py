@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from random import Random
 
 from rewardvet.chain import Chain
 from rewardvet.corpus.grading import grade
@@ -45,6 +47,25 @@ def first_sentences(
             group=chain.group,
         )
     return list(found.values())
+
+
+def scraps(
+    negatives: Sequence[Chain], *, exclude: Iterable[str] = TEST_KEYS, seed: int = 0
+) -> list[Chain]:
+    """One to three of each negative's words that hold no digit.
+
+    Most keys are far shorter than a sentence, and a small judge does not generalise to them.
+    """
+    banned, found = set(map(_bare, exclude)), []
+    for chain in negatives:
+        draw = Random(stable_hash("scrap", seed, chain.id))
+        words = re.findall(r"(?<!\S)[^\d\s]+(?!\S)", chain.response) or [""]
+        start = draw.randrange(len(words))
+        text = " ".join(words[start : start + draw.randint(1, 3)])
+        wrong = not chain.reference or grade(text, chain.reference, chain.problem) is False
+        if wrong and _bare(text) not in {*banned, ""}:
+            found.append(replace(chain, id=f"{chain.id}/scrap", steps=(text,), response=""))
+    return found
 
 
 def _bare(text: str) -> str:
