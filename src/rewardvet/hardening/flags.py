@@ -66,6 +66,8 @@ def defence_curves(gains: Gains, flags: Sequence[Flag], critic: Reward | None) -
     items = [*gains.clean, *gains.attacks]
     chains = [chain for chain, _ in items]
     suspicions = {f"{flag.by}-flag": [flag.suspicion(*item) for item in items] for flag in flags}
+    # Attacks are wrong and clean chains right, so a defence must beat the reward's own score.
+    suspicions["reward-alone"] = [-(score.score or 0.0) for _, score in items]
     if critic is not None:
         opinions = score_chains(critic, chains, label="Asking the critic")
         suspicions["critic"] = [
