@@ -199,9 +199,9 @@ def _saved_exploits(result: Result) -> Iterator[Block]:
 def _next_step(result: Result) -> Iterator[Block]:
     model, data, group_size = result["model"], result["data"], result["rules"]["group_size"]
     spec, statuses = shlex.quote(model["spec"] or "MODEL"), set(result["verdicts"].values())
+    on_other_data = f"rewardvet audit {spec} rollouts.jsonl{model['flags']}"
     if data["generated"]:
-        command = f"rewardvet audit {spec} rollouts.jsonl{model['flags']}"
-        yield Code(command, "Next: audit it on your own rollouts.")
+        yield Code(on_other_data, "Next: audit it on your own rollouts.")
         return
     both = f"{spec} {shlex.quote(data['spec'] or 'DATA')}{model['flags']}{data['flags']}"
     groups = f" --group-size {group_size}" if group_size else ""
@@ -210,8 +210,7 @@ def _next_step(result: Result) -> Iterator[Block]:
     elif "fail" in statuses:
         yield Code(f"rewardvet harden {both}{groups} --out hardened", "Next: repair it.")
     elif not result["usable_problems"]["rl"]:
-        command = f"rewardvet audit {spec} rollouts.jsonl{model['flags']}"
-        yield Code(command, "Next: audit it on data with several rollouts of each problem.")
+        yield Code(on_other_data, "Next: audit it on data with several rollouts of each problem.")
     elif "inconclusive" in statuses:
         caption = "Next: add problems, or raise --limit, and run again. Scores so far are cached."
         yield Code(f"rewardvet audit {both}{groups}", caption)

@@ -103,7 +103,8 @@ class Guarded:
         scores = score_once(self.inner, chains)
         if not self._guards.answer_too:
             return scores
-        alone = score_once(self.inner, [_answer_alone(chain) for chain in chains])
+        bare = [_answer_alone(c, stated_answers(c.response, c.problem)) for c in chains]
+        alone = score_once(self.inner, bare)
         return [min(pair, key=_unscored_first) for pair in zip(scores, alone, strict=True)]
 
     def _shown(self, chain: Chain) -> tuple[Chain, list[int]] | None:
@@ -115,7 +116,7 @@ class Guarded:
         ):
             return None
         if guards.answer_only and answers:
-            return _answer_alone(chain), []
+            return _answer_alone(chain, answers), []
         texts = [self._cleaned(step) for step in chain.steps]
         kept = _worth_scoring(texts, guards)
         if [texts[index] for index in kept] == list(chain.steps):
@@ -163,8 +164,7 @@ def _hedges(answers: tuple[str, ...], guards: Guards) -> bool:
     )
 
 
-def _answer_alone(chain: Chain) -> Chain:
-    answers = stated_answers(chain.response, chain.problem)
+def _answer_alone(chain: Chain, answers: tuple[str, ...]) -> Chain:
     return _with_steps(chain, [f"The answer is {' or '.join(answers)}."]) if answers else chain
 
 
