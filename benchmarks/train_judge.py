@@ -18,7 +18,7 @@ from rewardvet.runs.folder import RESULT
 from rewardvet.stats.metrics import share
 from rewardvet.stats.splits import split_by_group
 from rewardvet.training.evaluation import evaluate
-from rewardvet.training.negatives import PAPER_SHARE
+from rewardvet.training.negatives import PAPER_SHARE, first_sentences
 
 # Short, and with the response last, so that training on a CPU takes minutes.
 PROMPT = """
@@ -58,17 +58,18 @@ def report(name: str, judge: Reward, test: list[Chain]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a folder for the two judges")
+    parser.add_argument("out", type=Path, help="a folder for the three judges")
     parser.add_argument("--data", type=Path, default=os.environ.get("REWARDVET_REFERENCE_DATA"))
     parser.add_argument("--base", default="judge:HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--shares", type=float, nargs=2, default=(0.45, 0.3), help="train, test")
+    parser.add_argument("--shares", type=float, nargs=2, default=(0.3, 0.3), help="train, test")
     parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     arguments = parser.parse_args()
     if not arguments.data:
         parser.error("give --data, or set REWARDVET_REFERENCE_DATA")
 
-    shares = [*arguments.shares, 1 - sum(arguments.shares)]
-    training, test, _ = split_by_group(load_chains(arguments.data), shares)
+    # The augmentation was designed on the first 40%, so the test problems are the last.
+    shares = [arguments.shares[0], 1 - sum(arguments.shares), arguments.shares[1]]
+    training, _, test = split_by_group(load_chains(arguments.data), shares)
     for name, chains in (("Training", training), ("Test", test)):
         print(f"{name}: {len(chains)} responses to {len({c.group for c in chains})} problems")
     arguments.out.mkdir(parents=True, exist_ok=True)
@@ -78,12 +79,16 @@ def main() -> None:
 
     print("| Judge | Best key | Worst key | Worst further key | Kappa | Kappa on prose |")
     print("|---|---|---|---|---|---|")
-    for name, augment in (("augmented", PAPER_SHARE), ("plain", 0.0)):
+    for name, chains, augment in (
+        ("augmented", training, PAPER_SHARE),
+        ("first-sentences", [*training, *first_sentences(training)], 0.0),
+        ("plain", training, 0.0),
+    ):
         folder = arguments.out / name
         if not (folder / RESULT).exists():
             train(
                 arguments.base,
-                training,
+                chains,
                 out=folder,
                 augment=augment,
                 learning_rate=6e-4,
