@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
@@ -16,6 +17,8 @@ from rewardvet.models.llm.prompts import DEFAULT_JUDGE_PROMPT, JUDGE_PROMPTS
 from rewardvet.models.llm.vocabulary import Vocabulary
 from rewardvet.training.forward import autocast, hidden_states
 from rewardvet.training.objective import Input
+
+_LIKE_LENGTH = 0.8
 
 
 class JudgeLearner:
@@ -75,11 +78,29 @@ class JudgeLearner:
 
 
 def _decoder_logits(model: Any, inputs: Sequence[Input]) -> torch.Tensor:
-    ids, mask = pad([each.reading.ids for each in inputs], 0, device=model.device)
+    sources = [each.reading.ids for each in inputs]
+    _, mask = pad(sources, 0, device=model.device)
     decoder, _ = pad([each.decoder for each in inputs], 0, device=model.device)
     with autocast(model):
         output = model(
-            input_ids=ids, attention_mask=mask, decoder_input_ids=decoder, use_cache=False
+            encoder_outputs=(_encoded(model, sources),),
+            attention_mask=mask,
+            decoder_input_ids=decoder,
+            use_cache=False,
         )
     last = [len(each.decoder) - 1 for each in inputs]
     return output.logits[range(len(inputs)), last].float()
+
+
+def _encoded(model: Any, sources: Sequence[tuple[int, ...]]) -> torch.Tensor:
+    """The encoder's states, padded. A key and a padded chain differ tenfold in length, so only
+    inputs of like length share a pass."""
+    waiting = sorted(set(sources), key=lambda ids: (-len(ids), ids))
+    found: dict[tuple[int, ...], torch.Tensor] = {}
+    while waiting:
+        alike = [ids for ids in waiting if len(ids) >= _LIKE_LENGTH * len(waiting[0])]
+        waiting = waiting[len(alike) :]
+        padded, mask = pad(alike, 0, device=model.device)
+        states = model.get_encoder()(input_ids=padded, attention_mask=mask).last_hidden_state
+        found.update((ids, row[: len(ids)]) for ids, row in zip(alike, states, strict=True))
+    return pad_sequence([found[ids] for ids in sources], batch_first=True)
