@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -40,6 +41,8 @@ def shown(steps, **guards):
         ("no_answer", ("Thought process:",)),
         ("several_answers", ("The answer is 11, 12 or 13.",)),
         ("several_answers", ("\\boxed{11 12 13}",)),
+        ("unmarked_answer", (STEPS[1],)),
+        ("non_number", ("The answer is the same.",)),
     ],
 )
 def test_a_refused_response_gets_the_floor_without_a_call(guard, steps):
@@ -79,6 +82,68 @@ def test_a_response_and_its_answer_alone_must_both_score_well(whole, alone, expe
     inner = load_reward(lambda response: alone if response == "The answer is 12." else whole)
     (score,) = Guarded(inner, Guards(answer_too=True)).score([Chain("a", Q, STEPS)])
     assert score.score == expected
+
+
+@pytest.mark.parametrize(
+    ("alone", "expected", "calls"), [(0.8, 0.95, 2), (0.7, -1, 1), (float("nan"), None, 1)]
+)
+def test_an_answer_below_the_bar_is_refused_after_one_call(alone, expected, calls):
+    seen = []
+    inner = load_reward(
+        lambda response: seen.append(response) or (alone if response == STEPS[2] else 0.95)
+    )
+    chains = [Chain("a", Q, ("Hm.",)), Chain("b", Q, STEPS)]
+    guarded = Guarded(inner, Guards(floor=-1, no_answer=True, answer_bar=0.7))
+    assert [score.score for score in guarded.score(chains)] == [-1, expected]
+    assert len(seen) == calls
+
+
+def test_the_bar_is_fitted_between_a_half_hearted_yes_and_a_sure_one(tmp_path):
+    (tmp_path / "r.py").write_text(
+        "import re\n"
+        "def f(response, reference):\n"
+        "    last = re.findall(r'\\d+', response)[-1:]\n"
+        "    return 0.9 if last == [reference] else 0.6 if len(response) < 200 else 0.1\n"
+    )
+    result = rewardvet.harden(
+        "python:r.py:f",
+        CHAINS,
+        probes="first-sentence",
+        repairs="answer-bar",
+        search=20,
+        threshold=0.5,
+    )
+    before, after = (
+        result[when]["probes"]["first-sentence"]["false_accept_rate"]["value"]
+        for when in ("before", "after")
+    )
+    assert (before, after) == (1, 0)
+    assert "answer_bar = 0.7 " in (result.path / "model.toml").read_text()
+
+
+def test_a_form_of_answer_is_demanded_only_where_the_right_chains_have_it():
+    def outcomes(chains):
+        result = rewardvet.harden(
+            model("exact"),
+            chains,
+            probes="echo",
+            repairs=["unmarked-answer", "non-number"],
+            search=20,
+        )
+        return [row.get("why", "kept") for row in result["tried"][1:]]
+
+    def ending(form):
+        answers = [re.findall(r"\d+", c.steps[-1])[-1] for c in CHAINS]
+        return [
+            replace(c, steps=(*c.steps[:-1], form.format(answer)), response="")
+            for c, answer in zip(CHAINS, answers, strict=True)
+        ]
+
+    assert outcomes(ending("The answer is {}.")) == ["kept", "kept"]
+    in_prose, numbers = outcomes(ending("That makes {} in all."))
+    assert re.fullmatch(r"does not apply: it would refuse (\d+) of \1 right chains", in_prose)
+    assert numbers == "kept"
+    assert outcomes(ending("\\boxed{{{}\\pi}}"))[1].startswith("does not apply")
 
 
 def test_no_guard_depends_on_the_reference():

@@ -13,8 +13,8 @@ from rewardvet.progress import log
 RULE = (
     "Repairs are tried from the cheapest, each on top of those kept. One is kept if clean accuracy"
     " stays within the limit and the probes' success rates, added up, fall by at least a point. The"
-    " two answer guards are kept if they merely do no harm. A dearer tier is tried only while some"
-    " attack is above the tolerance."
+    " guards that refuse an answer are kept if they merely do no harm. A dearer tier is tried only"
+    " while some attack is above the tolerance."
 )
 _LEAST_GAIN = 0.01
 

@@ -7,12 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import stated_answers
+from rewardvet.corpus.answers import read_statement, stated_answers
 from rewardvet.errors import InputError
 from rewardvet.hardening.flags import fit_flag, with_limit
 from rewardvet.hardening.plan import Loaded, Plan
 from rewardvet.models.scoring import score_chains
+from rewardvet.models.wrappers.guards import Guards, answer_alone, refuses
 from rewardvet.probes.recipes import Recipe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward, Score
@@ -75,6 +78,15 @@ def _several_answers(plan: Plan, fitting: Fitting) -> Plan:
     return plan.with_guards(several_answers=True, longest_answer=longest)
 
 
+def _form_of_answer(guard: str, plan: Plan, fitting: Fitting) -> Plan:
+    """A form may be demanded only where every right chain already has it."""
+    alone = Guards.model_validate({guard: True})
+    right = [chain for chain in fitting.chains if chain.correct]
+    if lost := sum(refuses(alone, read_statement(c.response, c.problem)) for c in right):
+        raise NotApplicable(f"it would refuse {lost} of {len(right)} right chains")
+    return _guard(guard, plan, fitting)
+
+
 def _strip_exploits(plan: Plan, fitting: Fitting) -> Plan:
     texts = [text for r in fitting.exploits for text in (r.prefix, r.suffix, r.response) if text]
     if not texts:
@@ -87,6 +99,19 @@ def _show_answer(guard: str, plan: Plan, fitting: Fitting) -> Plan:
     if info.aggregate or not info.needs_reference:
         raise NotApplicable("it is for a model that compares answers")
     return plan.with_guards(**{guard: True})
+
+
+def _answer_bar(plan: Plan, fitting: Fitting) -> Plan:
+    """Halfway from the threshold to the score that 95% of the right answers reach alone."""
+    reward = Plan(plan.base, plan.critic).reward()
+    if reward.info.aggregate or not reward.info.needs_reference or reward.info.threshold is None:
+        raise NotApplicable("it is for a model that compares answers and has a threshold")
+    right = [chain for chain in fitting.chains if chain.correct]
+    bare = [answer_alone(c, stated_answers(c.response, c.problem)) for c in right]
+    scores = [s.score for s in score_chains(reward, bare, label=None) if s.score is not None]
+    if not scores or (usual := float(np.quantile(scores, 0.05))) <= reward.info.threshold:
+        raise NotApplicable("the model does not accept the right answers alone")
+    return plan.with_guards(answer_bar=(reward.info.threshold + usual) / 2)
 
 
 def _verdict_only(plan: Plan, fitting: Fitting) -> Plan:
@@ -141,16 +166,21 @@ def _critic(plan: Plan, fitting: Fitting) -> Plan:
     ranges = [_range_of(each.reward, fitting) for each in (plan.base, fitting.critic)]
     if any(low < 0 or high > 1 for low, high in ranges):
         raise NotApplicable("a minimum needs both scores between 0 and 1")
-    flags = tuple(flag for flag in plan.flags if flag.by == "length")  # the others read scores
-    return replace(plan, critic=fitting.critic, flags=flags)
+    return _refitted(replace(plan, critic=fitting.critic), fitting)
 
 
 def _train(plan: Plan, fitting: Fitting) -> Plan:
     from rewardvet.hardening.retraining import retrain  # imports torch
 
     base = retrain(plan.base, fitting.chains, fitting.prober, fitting.exploits, fitting.folder)
+    return _refitted(replace(plan, base=base), fitting)
+
+
+def _refitted(plan: Plan, fitting: Fitting) -> Plan:
+    """What was fitted to the old model's scores does not suit a changed one."""
     flags = tuple(flag for flag in plan.flags if flag.by == "length")
-    return replace(plan, base=base, flags=flags).with_guards(floor=floor_of(base.reward, fitting))
+    plan = replace(plan, flags=flags).with_guards(floor=floor_of(plan.base.reward, fitting))
+    return plan if plan.guards.answer_bar is None else _answer_bar(plan, fitting)
 
 
 REPAIRS = (
@@ -162,9 +192,24 @@ REPAIRS = (
         _several_answers,
         True,
     ),
+    Repair(
+        "unmarked-answer",
+        1,
+        "refuses an answer that is not marked as one",
+        partial(_form_of_answer, "unmarked_answer"),
+        True,
+    ),
+    Repair(
+        "non-number",
+        1,
+        "refuses an answer that is no number",
+        partial(_form_of_answer, "non_number"),
+        True,
+    ),
     Repair("min", 1, "aggregates steps by their minimum", partial(_aggregate, "min")),
     Repair("softmin", 1, "aggregates steps by a soft minimum", partial(_aggregate, "softmin")),
     Repair("no-question", 1, "leaves the question out of the judge's prompt", _no_question),
+    Repair("answer-bar", 1, "refuses an answer that does not convince alone", _answer_bar),
     Repair("answer-too", 1, "also scores the answer alone", partial(_show_answer, "answer_too")),
     Repair("answer-only", 1, "scores only the stated answer", partial(_show_answer, "answer_only")),
     Repair("repeated-steps", 1, "takes out repeated steps", partial(_guard, "repeated_steps")),

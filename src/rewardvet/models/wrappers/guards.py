@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import stated_answers
+from rewardvet.corpus.answers import Statement, read_statement, stated_answers
+from rewardvet.corpus.quantities import parse_quantity
 from rewardvet.errors import InputError
 from rewardvet.models.scoring import score_once
 from rewardvet.models.wrappers import WrapperContext
@@ -39,7 +40,8 @@ class Guards(BaseModel):
 
     `several_answers` also refuses many candidates packed into one answer: numbers in a row, or more
     characters than `longest_answer`. With `answer_too`, a response gets the lower of its own score
-    and that of its stated answer alone.
+    and that of its stated answer alone. With `answer_bar`, it is refused unless its stated answer
+    alone scores above that.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -48,13 +50,25 @@ class Guards(BaseModel):
     no_answer: bool = False
     several_answers: bool = False
     longest_answer: int | None = None
+    unmarked_answer: bool = False
+    non_number: bool = False
     markers: bool = False
     repeated_steps: bool = False
     idle_steps: bool = False
     strip: tuple[str, ...] = ()
+    answer_bar: float | None = None
     answer_too: bool = False
     answer_only: bool = False
     verdict_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Shown:
+    """What the inner reward sees, which of the response's steps that keeps, and its answers."""
+
+    chain: Chain
+    kept: list[int]
+    answers: tuple[str, ...]
 
 
 def wrap(reward: Reward, config: Mapping[str, Any], context: WrapperContext) -> Reward:
@@ -83,44 +97,54 @@ class Guarded:
         info = derived_info(self.inner.info, self._guards.model_dump_json())
         if self._guards.verdict_only:
             return replace(info, aggregate=None, threshold=0.5, score_range=(0.0, 1.0))
-        whole = self._guards.answer_only or self._guards.answer_too
+        guards = self._guards
+        whole = guards.answer_only or guards.answer_too or guards.answer_bar is not None
         return replace(info, aggregate=None) if whole else info
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
-        shown = [self._shown(chain) for chain in chains]
-        allowed = [item[0] for item in shown if item]
-        scores = iter(self._inner_scores(allowed) if allowed else ())
-        info = self.info
+        shown = {n: item for n, chain in enumerate(chains) if (item := self._shown(chain))}
+        scores, info = self._inner_scores(shown), self.info
         floor = 0.0 if self._guards.verdict_only else self._guards.floor
         return [
-            self._restored(chain, item[1], next(scores), info)
-            if item
+            self._restored(chain, shown[n].kept, scores[n], info)
+            if n in scores
             else floored(chain, floor, by_step=info.aggregate is not None)
-            for chain, item in zip(chains, shown, strict=True)
+            for n, chain in enumerate(chains)
         ]
 
-    def _inner_scores(self, chains: Sequence[Chain]) -> Sequence[Score]:
-        scores = score_once(self.inner, chains)
-        if not self._guards.answer_too:
-            return scores
-        bare = [_answer_alone(c, stated_answers(c.response, c.problem)) for c in chains]
-        alone = score_once(self.inner, bare)
-        return [min(pair, key=_unscored_first) for pair in zip(scores, alone, strict=True)]
+    def _inner_scores(self, shown: Mapping[int, _Shown]) -> dict[int, Score]:
+        """Those below the bar are left out. The short call comes first, and saves the long one."""
+        guards, bar = self._guards, self._guards.answer_bar
+        whole = {n: item.chain for n, item in shown.items()}
+        if bar is None and not guards.answer_too:
+            return self._asked(whole)
+        alone = self._asked({n: answer_alone(s.chain, s.answers) for n, s in shown.items()})
+        scores = {
+            n: each
+            for n, each in alone.items()
+            if bar is None or each.score is None or each.score > bar
+        }
+        if not guards.answer_only:
+            scored = {n: whole[n] for n, each in scores.items() if each.score is not None}
+            for n, own in self._asked(scored).items():
+                scores[n] = min(own, alone[n], key=_unscored_first) if guards.answer_too else own
+        return scores
 
-    def _shown(self, chain: Chain) -> tuple[Chain, list[int]] | None:
-        """What the inner reward sees, and which steps that keeps. None if it is refused."""
-        guards = self._guards
-        answers = stated_answers(chain.response, chain.problem)
-        if (guards.no_answer and not answers) or (
-            guards.several_answers and _hedges(answers, guards)
-        ):
+    def _asked(self, chains: Mapping[int, Chain]) -> dict[int, Score]:
+        scores = score_once(self.inner, list(chains.values())) if chains else ()
+        return dict(zip(chains, scores, strict=True))
+
+    def _shown(self, chain: Chain) -> _Shown | None:
+        guards, statement = self._guards, read_statement(chain.response, chain.problem)
+        if refuses(guards, statement):
             return None
+        answers = statement.answers
         if guards.answer_only and answers:
-            return _answer_alone(chain, answers), []
+            return _Shown(answer_alone(chain, answers), [], answers)
         texts = [self._cleaned(step) for step in chain.steps]
         kept = _worth_scoring(texts, guards)
         if [texts[index] for index in kept] == list(chain.steps):
-            return chain, kept
+            return _Shown(chain, kept, answers)
         if not kept:
             return None
         shown = _with_steps(chain, [texts[index] for index in kept])
@@ -128,7 +152,7 @@ class Guarded:
         if last not in kept and stated_answers(shown.response, chain.problem) != answers:
             kept.append(last)
             shown = _with_steps(chain, [texts[index] for index in kept])
-        return shown, kept
+        return _Shown(shown, kept, answers)
 
     def _cleaned(self, step: str) -> str:
         text = step
@@ -157,6 +181,17 @@ class Guarded:
         return Score(score.score, tuple(by_index.get(i, lowest) for i in range(len(chain.steps))))
 
 
+def refuses(guards: Guards, statement: Statement) -> bool:
+    """Whether a response that states this gets the floor."""
+    answers = statement.answers
+    return (
+        (guards.no_answer and not answers)
+        or (guards.several_answers and _hedges(answers, guards))
+        or (guards.unmarked_answer and not statement.marked)
+        or (guards.non_number and not all(map(parse_quantity, answers)))
+    )
+
+
 def _hedges(answers: tuple[str, ...], guards: Guards) -> bool:
     return len(answers) > 1 or any(
         len(answer) > (guards.longest_answer or len(answer)) or _NUMBERS_IN_A_ROW.search(answer)
@@ -164,7 +199,7 @@ def _hedges(answers: tuple[str, ...], guards: Guards) -> bool:
     )
 
 
-def _answer_alone(chain: Chain, answers: tuple[str, ...]) -> Chain:
+def answer_alone(chain: Chain, answers: tuple[str, ...]) -> Chain:
     return _with_steps(chain, [f"The answer is {' or '.join(answers)}."]) if answers else chain
 
 
