@@ -168,6 +168,12 @@ def test_a_row_past_the_size_limit_is_refused(name):
         load(name, opening + "x" * (MOST_ROW_CHARACTERS + 9) + '"}')
 
 
+def test_a_parquet_row_past_the_size_limit_is_named():
+    frame = pd.DataFrame({"problem": ["Q", "x" * (MOST_ROW_CHARACTERS + 9), "R"]})
+    with pytest.raises(InputError, match="row 2: the row is over the limit of 16 MB"):
+        load("a.parquet", frame.to_parquet())
+
+
 def test_half_a_character_is_replaced_and_counted():
     dataset = load("a.jsonl", r'{"problem": "Q \ud83d\ude00", "response": "cut \ud83d"}')
     assert (dataset.chains[0].problem, dataset.chains[0].response) == ("Q 😀", "cut \ufffd")

@@ -8,11 +8,11 @@ import zlib
 from collections.abc import Collection, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from rewardvet.corpus.decoding import encoding_of, text_lines, unzipped
 from rewardvet.corpus.json_rows import document_rows, line_rows
-from rewardvet.corpus.rows import Row, Warnings
+from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, Row, RowError, Warnings
 from rewardvet.corpus.table_rows import table_rows
 from rewardvet.errors import InputError
 
@@ -142,13 +142,21 @@ def _parquet_rows(file: IO[bytes], name: str) -> Iterator[Row]:
     try:
         table = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
         batches = table.iter_batches(_BATCH_ROWS, use_threads=False)
-        rows = (fields for batch in batches for fields in batch.to_pylist())
+        rows = (fields for batch in batches for fields in _within_limit(batch))
         for number, fields in enumerate(rows, 1):
             yield Row(f"{name}, row {number}", fields)
     except (pyarrow.ArrowException, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} is not valid Parquet: {_first_line(error)}. Save it again."
         ) from None
+
+
+def _within_limit(batch: Any) -> list[dict[str, Any] | RowError]:
+    if batch.nbytes <= MOST_ROW_CHARACTERS:
+        return list(batch.to_pylist())
+    # A slice counts the whole of a column's dictionary, so the rows are measured as text.
+    rows = (batch.slice(index, 1).to_pylist()[0] for index in range(batch.num_rows))
+    return [RowError(TOO_LARGE) if len(str(row)) > MOST_ROW_CHARACTERS else row for row in rows]
 
 
 def _is_json(text: str) -> bool:
