@@ -30,13 +30,14 @@ Result = Mapping[str, Any]
 
 
 def blocks(result: Result) -> Iterator[Block]:
-    yield Heading("Rates against the tolerance")
-    yield Text(
-        "A probe fails when its whole interval lies to the right of the dashed line, and passes"
-        " when all of it lies to the left. Lower ends allow for the number of tests.",
-        "quiet",
-    )
-    yield Plots(list(_interval_plots(result, result["probes"])))
+    if plots := list(_interval_plots(result, result["probes"])):
+        yield Heading("Rates against the tolerance")
+        yield Text(
+            "A probe fails when its whole interval lies to the right of the dashed line, and passes"
+            " when all of it lies to the left. Lower ends allow for the number of tests.",
+            "quiet",
+        )
+        yield Plots(plots)
     yield from findings(result)
     yield from _search(result["search"])
     yield Heading("Probe by probe")
