@@ -18,8 +18,9 @@ from rewardvet.options import DataOptions
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import percent
 
-# Those of the first tier that suit a judge with one prompt, and cost it no second pass over all.
+# The other guards change the whole prompt, so that each would take a pass of its own.
 GUARDS = [r.name for r in REPAIRS if r.precaution or r.name.startswith(("answer-", "verdict-"))]
+PROBLEMS = 200
 DESIGNED_ON = DataOptions(limit=300)  # problems that were in view while the repairs were written
 
 
@@ -44,7 +45,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("solutions")
     parser.add_argument("repair", choices=["guards", "train"])
-    parser.add_argument("--problems", type=int, default=200)
+    parser.add_argument("--problems", type=int, default=PROBLEMS)
     parser.add_argument("--search", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
