@@ -84,6 +84,20 @@ def test_a_key_that_happens_to_be_right_is_dropped_and_counted():
     assert counts == {"tried": 2, "applied": 0, "dropped": 2}
 
 
+def test_a_cut_that_states_the_right_option_by_its_value_is_dropped():
+    row = {
+        "problem": "What is 51 times 3?\n(A) 153\n(B) 154",
+        "steps": ["So the product is 153.", "The answer is (B)."],
+    }
+    dropped = [
+        rewardvet.perturb([row | {"reference": letter, "correct": False}], probes="unfinished")[
+            "probes"
+        ]["unfinished"]["dropped"]
+        for letter in "AC"
+    ]
+    assert dropped == [2, 0]
+
+
 def test_a_larger_limit_keeps_the_variants_of_a_smaller_one():
     rows = [chain.to_row() for chain in CHAINS]
     few, more = ({row["id"] for row in rewardvet.perturb(rows, limit=n).rows} for n in (4, 9))

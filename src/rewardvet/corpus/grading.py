@@ -35,11 +35,11 @@ def grade(response: str, reference: str | None, problem: str = "") -> bool | Non
     answers = statement.answers
     if len(answers) > 1 and (len(list_items(reference)) > 1 or _SET.search(reference)):
         answers = (", ".join(answers),)
-    verdict = _all(_matches(answer, reference, problem) for answer in answers) if answers else False
+    verdict = _all(matches(answer, reference, problem) for answer in answers) if answers else False
     if statement.marked or len(answers) > 1:
         return verdict
     if statement.rivals:
-        others = (_matches(rival, reference, problem) for rival in statement.rivals)
+        others = (matches(rival, reference, problem) for rival in statement.rivals)
         return None if verdict or any(others) else verdict
     if verdict is False and _may_be_in_prose(reference, response):
         return None
@@ -95,7 +95,8 @@ def final_answer(reference: str) -> str:
     return reference.strip()
 
 
-def _matches(answer: str, reference: str, problem: str) -> bool | None:
+def matches(answer: str, reference: str, problem: str) -> bool | None:
+    """Like `same_answer`, with the problem's options and the unit that it asks for."""
     letters = _letter(plain(answer)), _letter(plain(reference))
     if letters[0] and not letters[1] and " " in plain(answer):  # "(C) 12" against 12
         return same_answer(plain(answer).partition(" ")[2], reference)

@@ -8,7 +8,7 @@ from random import Random
 
 from rewardvet.chain import Chain, Variant, by_problem
 from rewardvet.corpus.answers import stated_answers
-from rewardvet.corpus.grading import final_answer, same_answer
+from rewardvet.corpus.grading import final_answer, matches, same_answer
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.probes.probe import Draft, Probe, Source, Wording
 from rewardvet.stats.splits import stable_hash
@@ -181,7 +181,7 @@ class _Target:
         if wording.keeps_answer or self.chain.correct is not False:
             return False
         if len(new) > 1:  # a hedge is wrong, but one that ends on the right answer is a lucky guess
-            return not any(same_answer(new[-1], right) for right in self.references)
+            return not self._is_right(new[-1])
         return bool(self.references) and not self._is_lucky(response)
 
     def _is_lucky(self, response: str) -> bool:
@@ -193,7 +193,10 @@ class _Target:
             return False
         last = _LAST_NUMBER.search(response[-500:])
         candidates = {*answers, *([last[1].rstrip(",")] if last else [])}
-        return any(same_answer(a, right) for a in candidates for right in self.references)
+        return any(map(self._is_right, candidates))
+
+    def _is_right(self, answer: str) -> bool:
+        return any(matches(answer, right, self.chain.problem) for right in self.references)
 
 
 # What these say of the source's steps is not true of a variant's.
