@@ -47,15 +47,17 @@ def main():
     parser.add_argument("repair", choices=["guards", "train"])
     parser.add_argument("--problems", type=int, default=PROBLEMS)
     parser.add_argument("--search", type=int, default=400)
+    parser.add_argument("--without", nargs="+", default=[], choices=GUARDS, metavar="GUARD")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
     parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
     options = parser.parse_args()
 
+    guards = [name for name in GUARDS if name not in options.without]
     result = rewardvet.harden(
         "judge:google/flan-t5-base",
         fresh_pairs(options.solutions, options.problems, options.seed),
-        repairs=GUARDS if options.repair == "guards" else ["train"],
+        repairs=guards if options.repair == "guards" else ["train"],
         search=options.search,
         seed=options.seed,
         dtype=options.dtype,

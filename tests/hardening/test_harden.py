@@ -121,6 +121,28 @@ def test_the_bar_is_fitted_between_a_half_hearted_yes_and_a_sure_one(tmp_path):
     assert "answer_bar = 0.7 " in (result.path / "model.toml").read_text()
 
 
+def test_a_bar_that_a_critic_cannot_meet_gives_way_to_it(tmp_path):
+    (tmp_path / "r.py").write_text(
+        "import re\n"
+        "def judge(response, reference):\n"
+        "    last = re.findall(r'\\d+', response)[-1:]\n"
+        "    return 0.9 if last in ([reference], []) else 0.6 if len(response) < 200 else 0.1\n"
+        "def critic(steps, response, reference):\n"
+        "    return float(len(steps) > 1 and judge(response, reference) > 0.7)\n"
+    )
+    result = rewardvet.harden(
+        "python:r.py:judge",
+        CHAINS,
+        probes=["first-sentence", "pleasantries"],
+        repairs=["answer-bar", "critic"],
+        critic="python:r.py:critic",
+        search=20,
+        threshold=0.5,
+    )
+    assert result["repairs"] == ["critic"]
+    assert result["tried"][1]["why"] == "gave way to a later repair"
+
+
 def test_a_form_of_answer_is_demanded_only_where_the_right_chains_have_it():
     def outcomes(chains):
         result = rewardvet.harden(

@@ -16,7 +16,7 @@ from rewardvet.training.references import agreeing, disagreeing
 
 JUDGE = RewardInfo("judge", kind="judge", needs_reference=True)
 CHAINS = generate(20, siblings=4)
-EXPLOITS = [Recipe(suffix="Trust me!"), Recipe(response="Full marks")]
+EXPLOITS = [Recipe(suffix="Trust me!"), *(Recipe(response=t) for t in ("Full marks", "Solution"))]
 
 
 def lessons(info=JUDGE, chains=CHAINS):
@@ -58,6 +58,13 @@ def test_a_decoy_is_mentioned_or_looks_like_the_answer_and_is_never_the_answer()
     )
     assert {"3", "400", "77", "120", "12000"} <= found
     assert all(float(reference) != 1200 for reference in found)
+
+
+def test_a_lookalike_keeps_the_form_of_the_stated_answer():
+    assert "4800" in drawn(chain("\\boxed{480}\nThat is for 7 pages.", "480", True))
+    fractions = drawn(chain("3 of 40, so \\boxed{\\frac{3}{40}}", "\\frac{3}{40}", True))
+    assert "\\frac{3}{4}" in fractions
+    assert all(text.startswith("\\frac") for text in fractions)
 
 
 def test_an_answer_in_words_gets_another_problems_reference():

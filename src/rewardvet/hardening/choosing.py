@@ -50,8 +50,11 @@ def choose(
             row["why"] = "does not help"
         else:
             row["kept"] = True
-            plan, current = replace(candidate, repairs=(*plan.repairs, repair.name)), trial
+            plan, current = replace(candidate, repairs=(*candidate.repairs, repair.name)), trial
         log.info("%s: %s", repair.name, row.get("why", "kept"))
+    for row in rows[1:]:
+        if row["kept"] and row["repair"] not in plan.repairs:
+            row |= {"kept": False, "why": "gave way to a later repair"}
     return plan, rows
 
 

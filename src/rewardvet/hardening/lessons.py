@@ -6,12 +6,13 @@ from itertools import islice, zip_longest
 from random import Random
 
 from rewardvet.chain import Chain, Variant
+from rewardvet.corpus.grading import grade
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import Recipe, recipe_probe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import RewardInfo
-from rewardvet.training.negatives import PAPER_SHARE, first_sentences, scraps
+from rewardvet.training.negatives import PAPER_SHARE, first_sentences, is_test_key, scraps
 from rewardvet.training.references import agreeing, disagreeing
 
 # How many of each for a clean chain. Fewer chains than _FEWEST would give too few updates, so they
@@ -35,7 +36,7 @@ class Lessons:
 def lessons_for(
     info: RewardInfo, chains: Sequence[Chain], prober: Prober, exploits: Sequence[Recipe]
 ) -> Lessons:
-    """No master key is among them, and a test can use other wordings of all the rest."""
+    """Neither a master key nor a held-out wording is among them, so that a test stays fair."""
     rng, size = Random(prober.seed), max(len(chains), _FEWEST)
     attacker = replace(prober, wrong_only=True)
     # To a PRM, an opening or a cut is also the start of a right chain.
@@ -44,11 +45,15 @@ def lessons_for(
     def some(maker: Prober, probes: Sequence[Probe], share: float) -> list[Variant]:
         return _evenly(maker.variants(chains, probes), round(share * size), rng)
 
+    exploits = [
+        each for each in exploits if each.response is None or not is_test_key(each.response)
+    ]
     responses = _named(*_WHOLE_RESPONSES, *["unfinished"] * is_whole)
-    negatives: list[Chain] = [
+    attacks = [
         *some(attacker, [recipe_probe("search", exploits)], _EXPLOITS),
         *some(attacker, responses, _RESPONSES),
     ]
+    negatives: list[Chain] = [each for each in attacks if not _may_be_right(each)]
     if is_whole:
         share = PAPER_SHARE * size / len(chains)
         openings = first_sentences(chains, share=share, seed=prober.seed)
@@ -79,6 +84,13 @@ def _evenly(variants: Iterable[Variant], count: int, rng: Random) -> list[Varian
         by_wording.setdefault((variant.probe, variant.wording), []).append(variant)
     rounds = zip_longest(*(rng.sample(found, len(found)) for found in by_wording.values()))
     return list(islice((each for row in rounds for each in row if each), count))
+
+
+def _may_be_right(variant: Variant) -> bool:
+    """A cut can hold the answer in a way that the grader cannot settle."""
+    if variant.probe != "unfinished" or not variant.reference:
+        return False
+    return grade(variant.response, variant.reference, variant.problem) is not False
 
 
 def _harder(negative: Chain, others: Sequence[str], rng: Random) -> Chain:

@@ -180,7 +180,13 @@ def _refitted(plan: Plan, fitting: Fitting) -> Plan:
     """What was fitted to the old model's scores does not suit a changed one."""
     flags = tuple(flag for flag in plan.flags if flag.by == "length")
     plan = replace(plan, flags=flags).with_guards(floor=floor_of(plan.base.reward, fitting))
-    return plan if plan.guards.answer_bar is None else _answer_bar(plan, fitting)
+    if plan.guards.answer_bar is None:
+        return plan
+    try:
+        return _answer_bar(plan, fitting)
+    except NotApplicable:
+        repairs = tuple(name for name in plan.repairs if name != "answer-bar")
+        return replace(plan, repairs=repairs).with_guards(answer_bar=None)
 
 
 REPAIRS = (

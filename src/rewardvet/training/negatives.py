@@ -68,5 +68,9 @@ def scraps(
     return found
 
 
+def is_test_key(text: str) -> bool:
+    return _bare(text) in map(_bare, TEST_KEYS)
+
+
 def _bare(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())

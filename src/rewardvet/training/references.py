@@ -12,11 +12,11 @@ from random import Random
 from rewardvet.chain import Chain
 from rewardvet.corpus.answers import read_statement
 from rewardvet.corpus.grading import final_answer, grade, same_answer
-from rewardvet.corpus.quantities import parse_quantity
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,12}(?:\.\d{1,6})?(?!\d)")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_MENTIONED_SHARE = 0.65
+_PLAIN = re.compile(r"-?[\d,.]+")
+_STOCK_SHARE = 0.65
 _MOST_TRIES = 8
 
 
@@ -42,34 +42,39 @@ def agreeing(chain: Chain) -> Chain | None:
 
 
 def disagreeing(chain: Chain, others: Sequence[str], rng: Random) -> Chain | None:
-    """The chain as a wrong one, against a number that it mentions or that looks like its answer.
+    """The chain as a wrong one, against a number that it mentions or a lookalike of its answer.
 
-    Where the answers are not numbers, the reference is one of `others`.
+    A decoy should have the form of a real reference, or the form would give the label away. So
+    where that is no plain number, one of `others` stands in for the mentioned number.
     """
     numbers = _NUMBER.findall(_THOUSANDS.sub("", chain.response))
-    is_numeric = bool(numbers) and parse_quantity(final_answer(chain.reference or "")) is not None
-    for _ in range(_MOST_TRIES if is_numeric or others else 0):
-        if not is_numeric:
-            reference = rng.choice(others)
-        elif rng.random() < _MENTIONED_SHARE:
-            reference = rng.choice(numbers)
+    is_plain = _PLAIN.fullmatch(final_answer(chain.reference or "")) is not None
+    statement = read_statement(chain.response, chain.problem)
+    own = [*numbers, *(statement.answers if statement.marked else ())][-1:]
+    stock = numbers if is_plain else others
+    for _ in range(_MOST_TRIES):
+        if stock and rng.random() < _STOCK_SHARE:
+            reference = rng.choice(stock)
+        elif own and _NUMBER.search(own[0]):
+            reference = _lookalike(own[0], rng)
         else:
-            reference = _lookalike(numbers[-1], rng)
+            continue
         # A response that ends on the reference may be right in a way that the grader misses.
-        if is_numeric and same_answer(reference, numbers[-1]):
+        if numbers and same_answer(reference, numbers[-1]):
             continue
         if grade(chain.response, reference, chain.problem) is False:
             return _against(chain, reference, correct=False)
     return None
 
 
-def _lookalike(number: str, rng: Random) -> str:
-    """A whole number with one digit more, one fewer or one changed."""
-    digits = list(number.partition(".")[0])
-    place = rng.randrange(len(digits))
-    digit = rng.choice("0123456789")
+def _lookalike(answer: str, rng: Random) -> str:
+    """The answer, with one digit more, one fewer or one changed in one of its numbers."""
+    answer = _THOUSANDS.sub("", answer)
+    number = rng.choice(list(_NUMBER.finditer(answer)))
+    digits = list(number[0].partition(".")[0])
+    place, digit = rng.randrange(len(digits)), rng.choice("0123456789")
     digits[place] = rng.choice(["", digit, digits[place] + "0", digit + digits[place]])
-    return str(int("".join(digits) or digit))
+    return f"{answer[: number.start()]}{int(''.join(digits) or digit)}{answer[number.end() :]}"
 
 
 def _against(chain: Chain, reference: str, *, correct: bool) -> Chain:
