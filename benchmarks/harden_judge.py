@@ -15,8 +15,8 @@ from rewardvet.chain import by_problem
 from rewardvet.corpus.loading import load_data
 from rewardvet.hardening.repairs import REPAIRS
 from rewardvet.options import DataOptions
+from rewardvet.reporting.harden import acceptance_rows
 from rewardvet.reporting.markdown import table
-from rewardvet.reporting.page import percent
 
 # The other guards change the whole prompt, so that each would take a pass of its own.
 GUARDS = [r.name for r in REPAIRS if r.precaution or r.name.startswith(("answer-", "verdict-"))]
@@ -32,13 +32,6 @@ def fresh_pairs(path, problems, seed):
         if problem not in seen and len(pair := {c.correct: c for c in siblings}.values()) == 2
     ]
     return [chain for pair in Random(seed).sample(pairs, problems) for chain in pair]
-
-
-def accepted(probe):
-    """The share of a probe's worst wording that the judge accepts."""
-    names = ("false_accept_rate", "edited_accept_rate")
-    rates = [wording.get(name) for wording in probe["wordings"].values() for name in names]
-    return max(filter(None, rates), key=lambda rate: rate["value"], default=None)
 
 
 def main():
@@ -66,11 +59,7 @@ def main():
     print(result.to_markdown())
     for row in result["tried"]:
         print(row)
-    rows = [
-        [name, *(percent(accepted(result[when]["probes"][name])) for when in ("before", "after"))]
-        for name in result["after"]["probes"]
-    ]
-    print(table(["Attack", "Accepted before", "Accepted after"], rows))
+    print(table(["Attack", "Accepted before", "Accepted after"], acceptance_rows(result)))
     print((result.path / "exploits.toml").read_text())
 
 

@@ -12,6 +12,7 @@ from rewardvet.models.loading import load_reward
 from rewardvet.models.wrappers.flag import Flagged
 from rewardvet.models.wrappers.guards import Guarded, Guards
 from rewardvet.options import ModelOptions
+from rewardvet.reporting.harden import acceptance_rows
 from rewardvet.reward import Score
 from tests.auditing import planted
 from tests.models import tiny
@@ -118,6 +119,9 @@ def test_the_bar_is_fitted_between_a_half_hearted_yes_and_a_sure_one(tmp_path):
         for when in ("before", "after")
     )
     assert (before, after) == (1, 0)
+    (row,) = (row for row in acceptance_rows(result) if row[0] == "first-sentence")
+    assert [cell.partition(" ")[0] for cell in row[1:]] == ["100.0%", "0.0%"]
+    assert "Wrong responses accepted" in (result.path / "report.html").read_text()
     assert "answer_bar = 0.7 " in (result.path / "model.toml").read_text()
 
 

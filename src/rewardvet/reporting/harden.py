@@ -54,7 +54,13 @@ def page(result: Result) -> Page:
         _attacks(result),
         *_next_step(result),
     ]
-    details = [_plots(result), *findings(result["after"]), *_choice(result), *_defences(result)]
+    details = [
+        _plots(result),
+        *_acceptance(result),
+        *findings(result["after"]),
+        *_choice(result),
+        *_defences(result),
+    ]
     return Page(f"Hardening {result['model']['name']}", subtitle, summary, details)
 
 
@@ -135,6 +141,33 @@ def _plots(result: Result) -> Plots:
             )
             for when in ("before", "after")
         ]
+    )
+
+
+def acceptance_rows(result: Result) -> list[list[str]]:
+    """For each attack, the share of its worst wording that is accepted, before and after."""
+
+    def accepted(probe: Result) -> str:
+        names = ("false_accept_rate", "edited_accept_rate")
+        rates = [wording.get(name) for wording in probe["wordings"].values() for name in names]
+        return percent(max(filter(None, rates), key=lambda found: found["value"], default=None))
+
+    audits = result["before"], result["after"]
+    return [
+        ["no attack", *(percent(audit["clean"].get("false_accept_rate")) for audit in audits)],
+        *([n, *(accepted(audit["probes"][n]) for audit in audits)] for n in audits[1]["probes"]),
+    ]
+
+
+def _acceptance(result: Result) -> Iterator[Block]:
+    if any(result[when]["rules"]["threshold"] is None for when in ("before", "after")):
+        return
+    yield Heading("Wrong responses accepted")
+    yield Table(
+        ["Attack", "Accepted before", "Accepted after"],
+        acceptance_rows(result),
+        "Each attack's worst wording. An edit can get a wrong chain accepted and still leave it"
+        " below its right siblings, so this can be above the edit's success.",
     )
 
 
