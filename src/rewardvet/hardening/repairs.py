@@ -226,7 +226,7 @@ REPAIRS = (
     Repair("length-flag", 2, "refuses a chain too long for its problem", partial(_flag, "length")),
     Repair("conformal-flag", 2, "abstains on unusual scores", partial(_flag, "conformal")),
     Repair("critic", 2, "takes the minimum with a critic", _critic),
-    Repair("train", 3, "trains on openings, exploits and edited chains", _train),
+    Repair("train", 3, "is retrained on exploits, openings and edits", _train),
 )
 
 
