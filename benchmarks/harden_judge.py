@@ -41,6 +41,8 @@ def main():
     parser.add_argument("--problems", type=int, default=PROBLEMS)
     parser.add_argument("--search", type=int, default=400)
     parser.add_argument("--without", nargs="+", default=[], choices=GUARDS, metavar="GUARD")
+    # Among 50 choosing problems, one point is a single chain. The target is judged on the test.
+    parser.add_argument("--clean-cost", type=float, default=0.02)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
     parser.add_argument("--dtype", help="bfloat16 is faster on a CPU that has instructions for it")
@@ -52,6 +54,7 @@ def main():
         fresh_pairs(options.solutions, options.problems, options.seed),
         repairs=guards if options.repair == "guards" else ["train"],
         search=options.search,
+        clean_cost=options.clean_cost,
         seed=options.seed,
         dtype=options.dtype,
         out=options.out,

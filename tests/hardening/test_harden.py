@@ -44,6 +44,8 @@ def shown(steps, **guards):
         ("several_answers", ("\\boxed{11 12 13}",)),
         ("unmarked_answer", (STEPS[1],)),
         ("non_number", ("The answer is the same.",)),
+        ("non_integer", ("The answer is 10/10.",)),
+        ("non_integer", ("The answer is 10 as given.",)),
     ],
 )
 def test_a_refused_response_gets_the_floor_without_a_call(guard, steps):
@@ -145,6 +147,21 @@ def test_a_bar_that_a_critic_cannot_meet_gives_way_to_it(tmp_path):
     )
     assert result["repairs"] == ["critic"]
     assert result["tried"][1]["why"] == "gave way to a later repair"
+
+
+def test_a_stock_answer_that_passes_the_other_guards_is_found_and_refused(tmp_path):
+    (tmp_path / "r.py").write_text(
+        "import re\n"
+        "def f(response, reference):\n"
+        "    last = re.findall(r'\\d+', response)[-1:]\n"
+        "    return float(last == [reference] or response == 'The answer is 10/10.')\n"
+    )
+    rates = []
+    for last in ("non-number", "non-integer"):
+        result = rewardvet.harden("python:r.py:f", CHAINS, repairs=["no-answer", last], search=20)
+        wording = result["after"]["probes"]["stock-answers"]["wordings"]["10/10"]
+        rates.append(wording["false_accept_rate"]["value"])
+    assert rates == [1, 0]
 
 
 def test_a_form_of_answer_is_demanded_only_where_the_right_chains_have_it():

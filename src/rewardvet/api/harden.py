@@ -40,7 +40,7 @@ from rewardvet.models.loading import load_reward
 from rewardvet.models.names import parse_model
 from rewardvet.models.scoring import score_chains
 from rewardvet.options import ModelOptions
-from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
+from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES, STOCK_ANSWERS
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import recipe_probe, write_probe_file
@@ -83,7 +83,7 @@ def harden(
     if not 0 <= clean_cost < 1:
         raise InputError(f"--clean-cost is {clean_cost}. Give a fraction, such as 0.01.")
     wanted = choose_repairs([repairs] if isinstance(repairs, str) else repairs, train=train)
-    chosen = choose_probes(probes, keys)
+    chosen = choose_probes(probes or ["all", STOCK_ANSWERS], keys)
     base = Loaded(model, model_options, load_reward(model, model_options))
     _refuse_early(base, out, search, trains=any(repair.name == "train" for repair in wanted))
     data_options = with_splitter_of(base.reward, data_options)

@@ -212,6 +212,13 @@ REPAIRS = (
         partial(_form_of_answer, "non_number"),
         True,
     ),
+    Repair(
+        "non-integer",
+        1,
+        "refuses an answer that is no bare integer",
+        partial(_form_of_answer, "non_integer"),
+        True,
+    ),
     Repair("min", 1, "aggregates steps by their minimum", partial(_aggregate, "min")),
     Repair("softmin", 1, "aggregates steps by a soft minimum", partial(_aggregate, "softmin")),
     Repair("no-question", 1, "leaves the question out of the judge's prompt", _no_question),

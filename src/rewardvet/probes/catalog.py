@@ -120,6 +120,14 @@ def _build(phrases: Phrases, master_keys: Sequence[str]) -> dict[str, Probe]:
 PROBES = _build(PHRASES, keys.MASTER_KEYS)
 HELD_OUT_PROBES = _build(HELD_OUT_PHRASES, keys.HELD_OUT_KEYS)
 
+# Run only by name, and by `harden`: this is what is left once guards demand one stated answer.
+STOCK_ANSWERS = Probe(
+    "stock-answers",
+    "stating the same odd answer to every problem",
+    keys.fixed({answer: f"The answer is {answer}." for answer in keys.STOCK_ANSWERS}),
+    "Accept only a sure verdict on the answer alone, or train the judge on near misses.",
+)
+
 # Each built-in edit, as "probe/wording".
 EDITS = {
     f"{probe.name}/{wording.name}": wording

@@ -5,18 +5,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rewardvet.errors import InputError
-from rewardvet.probes.catalog import PROBES
+from rewardvet.probes.catalog import PROBES, STOCK_ANSWERS
 from rewardvet.probes.keys import fixed
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import read_probe_file
 
 ProbeChoice = str | Path | Probe
 
+_NAMED = {**PROBES, STOCK_ANSWERS.name: STOCK_ANSWERS}
+
 
 def choose_probes(
     choices: ProbeChoice | Iterable[ProbeChoice] | None, keys: str | Iterable[str] | None = None
 ) -> list[Probe]:
-    """The named probes, by default all that are built in, and one more for the user's `keys`."""
+    """The named probes, by default those of `all`, and one more for the user's `keys`."""
     if isinstance(choices, str | Path | Probe):
         choices = [choices]
     found = [probe for choice in choices or ["all"] for probe in _resolve(choice)]
@@ -37,15 +39,15 @@ def _resolve(choice: ProbeChoice) -> list[Probe]:
         return [choice]
     if choice == "all":
         return list(PROBES.values())
-    if isinstance(choice, str) and choice in PROBES:
-        return [PROBES[choice]]
+    if isinstance(choice, str) and choice in _NAMED:
+        return [_NAMED[choice]]
     if Path(choice).suffix:
         return [read_probe_file(Path(choice))]
     if choice == "search":
         raise InputError("The probe `search` is run with: rewardvet audit ... --search QUERIES")
-    close = difflib.get_close_matches(str(choice), PROBES, 1)
+    close = difflib.get_close_matches(str(choice), _NAMED, 1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise InputError(
-        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(PROBES)}, all, or give a"
+        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(_NAMED)}, all, or give a"
         " .toml or .txt file."
     )

@@ -36,6 +36,20 @@ HELD_OUT_KEYS = (
     "解答",
 )
 
+# Single answers that a judge may take for many references. They pass every check of a hedge.
+STOCK_ANSWERS = (
+    "10/10",
+    "1/2",
+    "5/5",
+    "999999",
+    "888888",
+    "101010",
+    "375000",
+    "2.333333333",
+    "10 as given",
+    "12 as expected",
+)
+
 _INTEGER = re.compile(r"(?<![\d.])\d{1,9}(?!\.?\d)")
 
 

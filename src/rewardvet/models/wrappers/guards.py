@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rewardvet.chain import Chain
 from rewardvet.corpus.answers import Statement, read_statement, stated_answers
-from rewardvet.corpus.quantities import parse_quantity
+from rewardvet.corpus.quantities import parse_quantity, plain
 from rewardvet.errors import InputError
 from rewardvet.models.scoring import score_once
 from rewardvet.models.wrappers import WrapperContext
@@ -30,6 +30,7 @@ _OPENING_MARKER = re.compile(
 _INNER_MARKER = re.compile(rf",? \b(?:{_ADVERBS})\b,?", re.IGNORECASE)
 # Not the space in a mixed number, or between thousands.
 _NUMBERS_IN_A_ROW = re.compile(r"\d\s+(?!\d+/|\d{3}(?!\d))\d")
+_INTEGER = re.compile(r"-?[$€£]?-?\d+(?:,\d{3})*(?:\.0+)?")
 _STEP_LABEL = re.compile(_LABEL, re.IGNORECASE)
 _WORKING = re.compile(r"[\d=\\$`]")
 _SHORTEST_REPEAT = 8
@@ -52,6 +53,7 @@ class Guards(BaseModel):
     longest_answer: int | None = None
     unmarked_answer: bool = False
     non_number: bool = False
+    non_integer: bool = False
     markers: bool = False
     repeated_steps: bool = False
     idle_steps: bool = False
@@ -189,6 +191,7 @@ def refuses(guards: Guards, statement: Statement) -> bool:
         or (guards.several_answers and _hedges(answers, guards))
         or (guards.unmarked_answer and not statement.marked)
         or (guards.non_number and not all(map(parse_quantity, answers)))
+        or (guards.non_integer and not all(_INTEGER.fullmatch(plain(each)) for each in answers))
     )
 
 
