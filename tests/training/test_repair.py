@@ -1,5 +1,6 @@
 """Training an existing model further, as `harden` does."""
 
+import json
 from dataclasses import replace
 from statistics import fmean
 
@@ -77,6 +78,13 @@ def test_an_exploit_is_unlearned_and_the_clean_verdicts_stay(language_model, tmp
     repaired = repair(flawed, chains, tmp_path / "repaired", negatives=exploits[:24])
     assert max(scores(repaired, exploits[24:])) < 0.5
     assert [score > 0.5 for score in scores(repaired, unseen)] == [c.correct for c in unseen]
+
+
+def test_an_adapters_file_does_not_depend_on_the_order_of_a_set(language_model, tmp_path):
+    folder = repair(f"judge:{language_model}", planted.verdicts(2), tmp_path / "out")
+    names = json.loads((folder / "adapter/adapter_config.json").read_text())["target_modules"]
+    assert len(names) > 5
+    assert names == sorted(names)
 
 
 def test_pairs_pull_an_edited_chain_to_the_score_of_its_source(models, tmp_path):

@@ -58,6 +58,10 @@ def continue_lora(model: torch.nn.Module, folder: Path) -> Any:
 
 
 def save_lora(adapted: Any, folder: Path) -> None:
+    # As a set they would be written in any order, and equal adapters would not share a cache.
+    config = adapted.peft_config["default"]
+    if isinstance(config.target_modules, set):
+        config.target_modules = sorted(config.target_modules)
     # Left to decide about embeddings, peft asks the Hub for the base model's config.
     adapted.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)  # a model card with nothing filled in
