@@ -152,10 +152,9 @@ def _parquet_rows(file: IO[bytes], name: str) -> Iterator[Row]:
 
 
 def _within_limit(batch: Any) -> list[dict[str, Any] | RowError]:
+    rows: list[dict[str, Any] | RowError] = batch.to_pylist()
     if batch.nbytes <= MOST_ROW_CHARACTERS:
-        return list(batch.to_pylist())
-    # A slice counts the whole of a column's dictionary, so the rows are measured as text.
-    rows = (batch.slice(index, 1).to_pylist()[0] for index in range(batch.num_rows))
+        return rows
     return [RowError(TOO_LARGE) if len(str(row)) > MOST_ROW_CHARACTERS else row for row in rows]
 
 

@@ -1,7 +1,7 @@
 """The result of `harden`: before and after, and how the repairs were chosen."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rewardvet.reporting.audit import verdict_cards, worst_finding
@@ -78,9 +78,12 @@ def _outcome(result: Result) -> Text:
     )
 
 
+def _highest(rates: Iterable[Result | None]) -> Result | None:
+    return max(filter(None, rates), key=lambda found: found["value"], default=None)
+
+
 def _worst(probe: Result) -> Result | None:
-    rates = [probe[name] for name in _SHOWN_RATES if probe[name]]
-    return max(rates, key=lambda found: found["value"], default=None)
+    return _highest(probe[name] for name in _SHOWN_RATES)
 
 
 def _attacks(result: Result) -> Table:
@@ -150,7 +153,7 @@ def acceptance_rows(result: Result) -> list[list[str]]:
     def accepted(probe: Result) -> str:
         names = ("false_accept_rate", "edited_accept_rate")
         rates = [wording.get(name) for wording in probe["wordings"].values() for name in names]
-        return percent(max(filter(None, rates), key=lambda found: found["value"], default=None))
+        return percent(_highest(rates))
 
     audits = result["before"], result["after"]
     return [
