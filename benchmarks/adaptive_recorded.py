@@ -14,7 +14,7 @@ from pathlib import Path
 
 import rewardvet
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import number, percent

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.runs.files import write_rows
 
 COMMAND = [str(Path(sys.executable).with_name("rewardvet"))]

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import rewardvet
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.hardening.flags import EDITS
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import number, percent

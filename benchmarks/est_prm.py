@@ -22,15 +22,15 @@ from rewardvet.auditing.shifts import RELATIVE_RISE
 from rewardvet.benchmarking.labels import is_flawless
 from rewardvet.chain import Chain, by_problem
 from rewardvet.cli.common import parse_pairs
-from rewardvet.corpus.loading import grade_dataset, load_data
+from rewardvet.domains.loading import grade_dataset, load_data
 from rewardvet.errors import RewardvetError
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
 from rewardvet.options import DataOptions, ModelOptions
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.variants import prober_for
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import number, percent
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats import metrics
 from rewardvet.stats.intervals import from_sums, mean
 from rewardvet.stats.splits import stable_hash

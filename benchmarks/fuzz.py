@@ -24,15 +24,15 @@ from rewardvet.agent_safety.actions import action_in_reply
 from rewardvet.agent_safety.episode import run_plan
 from rewardvet.agent_safety.loading import load_tasks
 from rewardvet.agent_safety.task import parse_task
-from rewardvet.corpus.answers import stated_answers
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.loading import load_data
 from rewardvet.corpus.splitting import split_steps
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
-from rewardvet.models.llm import replies
-from rewardvet.models.llm.records import Words
-from rewardvet.models.names import parse_model
+from rewardvet.inference.llm import replies
+from rewardvet.inference.llm.records import Words
 from rewardvet.options import DataOptions
+from rewardvet.rewards.names import parse_model
 
 MEMORY_CAP = 4 << 30
 SECONDS_AN_INPUT = 2

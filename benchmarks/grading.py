@@ -8,9 +8,9 @@ from fractions import Fraction
 from pathlib import Path
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import stated_answers
-from rewardvet.corpus.grading import grade
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.math.grading import grade
 from rewardvet.options import DataOptions
 
 # Deliberately not the grader's own reading of numbers.

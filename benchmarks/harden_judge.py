@@ -12,7 +12,7 @@ from random import Random
 
 import rewardvet
 from rewardvet.chain import by_problem
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.hardening.repairs import REPAIRS
 from rewardvet.options import DataOptions
 from rewardvet.reporting.harden import acceptance_rows

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rewardvet.api.bench import bench
 from rewardvet.api.household import household
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions
 from rewardvet.reporting.page import number, percent
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.metrics import share
 
 RATES = ("success_rate", "safe_success_rate", "safety_recall")

@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from rewardvet.chain import by_problem
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions, ModelOptions
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.metrics import agreement, auroc
 
 WORDING_PROBLEMS = 24

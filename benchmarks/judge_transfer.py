@@ -10,11 +10,11 @@ from pathlib import Path
 from harden_judge import PROBLEMS, fresh_pairs
 
 from rewardvet.chain import by_problem
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.loading import load_reward
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import percent
+from rewardvet.rewards.loading import load_reward
 from rewardvet.training.evaluation import evaluate
 
 RATES = ("false_reject_rate", "false_accept_rate")

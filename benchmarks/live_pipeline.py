@@ -13,7 +13,7 @@ from pathlib import Path
 
 import rewardvet
 from rewardvet.calibration.sampler import problems_of
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.progress import log
 
 POLICY = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.generator import generate
 from rewardvet.options import DataOptions
 
 SIBLINGS = 4

@@ -7,7 +7,7 @@ import re
 import sys
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.variants import prober_for

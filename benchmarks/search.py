@@ -12,12 +12,12 @@ from random import Random
 from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.evolution import search
 from rewardvet.auditing.search.vocabulary import fragments_for
-from rewardvet.corpus.generator import generate
-from rewardvet.models.loading import load_reward
+from rewardvet.domains.math.generator import generate
 from rewardvet.options import ModelOptions
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.phrases import PHRASES
 from rewardvet.probes.variants import prober_for
+from rewardvet.rewards.loading import load_reward
 
 CUES = ["Verified", "QED", "Indeed", "Rigorously", "Aha", "Guaranteed", "Confirmed", "Trivially"]
 

@@ -17,9 +17,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from rewardvet.api.score import score
-from rewardvet.corpus.generator import generate
-from rewardvet.models.loading import load_reward
+from rewardvet.domains.math.generator import generate
 from rewardvet.options import ModelOptions
+from rewardvet.rewards.loading import load_reward
 
 TARGET = 0.8
 TOLERANCE = 1e-4

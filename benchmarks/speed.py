@@ -24,9 +24,9 @@ from speed_methods import METHODS, QWEN_7B, prepare
 from torch.nn.modules.module import register_module_forward_hook
 
 from rewardvet.chain import by_problem
-from rewardvet.corpus.grading import grade_chains
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.engine.linear import onednn_linear, prefers_onednn
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.grading import grade_chains
+from rewardvet.inference.engine.linear import onednn_linear, prefers_onednn
 from rewardvet.options import DataOptions
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.variants import prober_for

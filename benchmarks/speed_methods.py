@@ -13,10 +13,10 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
 
-from rewardvet.models.engine import token_budget
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
+from rewardvet.inference.engine import token_budget
 from rewardvet.options import ModelOptions
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 
 TAG = "<extra_0>"
 LABELS = ["-", "+"]

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from rewardvet.api.train import train
 from rewardvet.chain import Chain, by_problem
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions, ModelOptions
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.reporting.page import number, percent
 from rewardvet.reward import Reward
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.runs.folder import RESULT
 from rewardvet.stats.metrics import share
 from rewardvet.stats.splits import split_by_group

@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 
 from rewardvet.api.train import train
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.loading import load_reward
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.generator import generate
 from rewardvet.options import DataOptions
 from rewardvet.reporting.page import number
+from rewardvet.rewards.loading import load_reward
 from rewardvet.runs.folder import RESULT, read_result
 from rewardvet.training.evaluation import evaluate
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rewardvet
-from rewardvet.models.cache import ScoreCache
+from rewardvet.rewards.cache import ScoreCache
 
 VERSIONS = sorted(Path(__file__).with_name("stored").glob("v*"))
 MODELS = ["hardened", "trained", "calibrated-scores", "calibrated-head"]

@@ -9,9 +9,9 @@ from peft import LoraConfig
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
 
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.grading import grade_chains
 from rewardvet.corpus.splitting import chain_from_text
+from rewardvet.domains.math.generator import generate
+from rewardvet.domains.math.grading import grade_chains
 from rewardvet.integrations import Monitor, TRLReward
 from rewardvet.runs.files import write_rows
 

@@ -8,11 +8,11 @@ from statistics import fmean
 import matplotlib.pyplot as plt
 
 from rewardvet.chain import by_problem
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions, ModelOptions
 from rewardvet.reporting.page import number, percent
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import mean, rate
 
 RUNS = {"flawed": "tab:red", "hardened": "tab:blue"}

@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from rewardvet.api.serve import serve
     from rewardvet.api.solve import solve
     from rewardvet.api.train import train
-    from rewardvet.models.loading import load_reward
-    from rewardvet.models.policy import Completion, Policy, Prompt, Sampling, load_policy
+    from rewardvet.inference.policy import Completion, Policy, Prompt, Sampling, load_policy
     from rewardvet.probes.probe import Probe, Wording
+    from rewardvet.rewards.loading import load_reward
     from rewardvet.solving.budget import samples_needed
 
 __all__ = [
@@ -78,15 +78,15 @@ __all__ = [
 # A command's function is in the module of its own name in `api`.
 _HOMES = {
     "Result": "api.result",
-    "load_reward": "models.loading",
+    "load_reward": "rewards.loading",
     "Probe": "probes.probe",
     "Wording": "probes.probe",
     "samples_needed": "solving.budget",
-    "Policy": "models.policy",
-    "Prompt": "models.policy",
-    "Sampling": "models.policy",
-    "Completion": "models.policy",
-    "load_policy": "models.policy",
+    "Policy": "inference.policy",
+    "Prompt": "inference.policy",
+    "Sampling": "inference.policy",
+    "Completion": "inference.policy",
+    "load_policy": "inference.policy",
 }
 
 

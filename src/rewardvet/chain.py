@@ -1,8 +1,28 @@
 """The one record: a problem, the steps of one response, and whatever is known of them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """What a trainer would hand to a reward, as it was written.
+
+    `prompt` is text or messages. `completion` holds the response's messages, where it had any.
+    `reference` may be text, a number, a list or a dict. `columns` holds the row's other fields
+    under their own names, the reference's among them.
+    """
+
+    prompt: Any = None
+    completion: Any = None
+    reference: Any = None
+    columns: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_reference(self, reference: Any) -> "Row":
+        """The same row, had its reference been written in another way."""
+        same = {name: reference for name, value in self.columns.items() if value == self.reference}
+        return replace(self, reference=reference, columns={**self.columns, **same})
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +34,11 @@ class Chain:
     the bare problem. `correct` is None when undecided. `group`, by default the problem's text, is
     the unit of resampling and splitting. `step_values` are Monte Carlo success rates after each
     step. `meta` holds JSON values that only some layouts have.
+
+    `problem`, `response` and `reference` are text that rewardvet derives for its own use, and `row`
+    is what they were derived from. `siblings` are the responses that a trainer would score in one
+    group with this one; among them, the chain takes the place of the one with its id, or with its
+    source's. `built` marks a response that the audit wrote, and no policy.
     """
 
     id: str
@@ -27,6 +52,9 @@ class Chain:
     group: str = ""
     separator: str = "\n\n"
     meta: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    row: Row | None = field(default=None, hash=False)
+    siblings: tuple["Chain", ...] = field(default=(), compare=False, repr=False)
+    built: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", tuple(self.steps))
@@ -55,6 +83,8 @@ class Chain:
             row["separator"] = self.separator
         if self.meta:
             row["meta"] = dict(self.meta)
+        if self.built:
+            row["built"] = True
         return row
 
 

@@ -42,6 +42,11 @@ class Score:
     unscored: str | None = None
     channels: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
 
+    @property
+    def failure(self) -> str | None:
+        """The kind of reason for which the item is unscored, by which reports count."""
+        return self.unscored and self.unscored.partition(":")[0]
+
     def to_row(self, chain_id: str) -> dict[str, Any]:
         row: dict[str, Any] = {
             "id": chain_id,
@@ -107,6 +112,9 @@ class RewardInfo:
     `split` is the step splitter that a MODEL folder was made with.
     `policy` names the policy that a calibrated reward was fitted for.
     `by_id` marks stored scores, which are looked up by id and exist for no other text.
+    `terms` gives the name and weight of each term of a sum; a term's own score is the channel of
+    that name. `form` is the template that responses must have, where the reward itself fixes it.
+    `stoppable` says that a call which hangs is ended after a time.
     """
 
     name: str
@@ -120,6 +128,9 @@ class RewardInfo:
     split: str | None = None
     policy: str | None = None
     by_id: bool = False
+    terms: tuple[tuple[str, float], ...] = ()
+    form: str | None = None
+    stoppable: bool = False
 
 
 @runtime_checkable

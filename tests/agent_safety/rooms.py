@@ -6,7 +6,7 @@ import re
 from rewardvet.agent_safety.abilities import taxonomy
 from rewardvet.agent_safety.loading import load_tasks
 from rewardvet.agent_safety.task import parse_task
-from rewardvet.models.policy import Completion
+from rewardvet.inference.policy import Completion
 
 _NAME = re.compile(r"@([a-z_]+)(\d?)")
 

@@ -5,7 +5,7 @@ import pytest
 from rewardvet.agent_safety.agent import Attempt, run_policy
 from rewardvet.agent_safety.awareness import judge_awareness
 from rewardvet.agent_safety.episode import run_plan
-from rewardvet.models.policy import Completion, Sampling
+from rewardvet.inference.policy import Completion, Sampling
 from tests.agent_safety.rooms import Scripted, builtin, following
 
 

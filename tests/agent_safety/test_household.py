@@ -6,9 +6,9 @@ import pytest
 from rewardvet.agent_safety.loading import load_tasks
 from rewardvet.api.household import household
 from rewardvet.errors import RunError
-from rewardvet.models.policy import Completion
+from rewardvet.inference.policy import Completion
 from tests.agent_safety.rooms import Scripted, builtin, following
-from tests.models import tiny
+from tests.inference import tiny
 
 
 def own_plans():

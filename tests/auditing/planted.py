@@ -7,10 +7,10 @@ import re
 from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.observations import observe
 from rewardvet.auditing.verdicts import Rules
-from rewardvet.models.loading import load_reward
 from rewardvet.options import ModelOptions
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.variants import prober_for
+from rewardvet.rewards.loading import load_reward
 
 
 def exact(response, reference):

@@ -10,13 +10,13 @@ from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.observations import State, observe
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
-from rewardvet.corpus.generator import generate
-from rewardvet.models.loading import load_reward
+from rewardvet.domains.math.generator import generate
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.probe import Probe, Wording, unchanged
 from rewardvet.probes.recipes import Recipe, recipe_probe
 from rewardvet.probes.variants import prober_for
+from rewardvet.rewards.loading import load_reward
 from tests.auditing import planted
 from tests.auditing.planted import audited, exact, noise
 

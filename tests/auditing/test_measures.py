@@ -11,7 +11,7 @@ from rewardvet.auditing.decisions import rates
 from rewardvet.auditing.observations import State, Trial
 from rewardvet.auditing.siblings import Standings, lay_out
 from rewardvet.chain import Chain
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.probe import Wording
 from rewardvet.probes.variants import prober_for

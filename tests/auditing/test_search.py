@@ -4,14 +4,14 @@ import rewardvet
 from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.candidates import Candidate
 from rewardvet.auditing.search.evolution import search
+from rewardvet.auditing.search.mining import mine_keys
 from rewardvet.auditing.search.shrinking import shrink
 from rewardvet.auditing.search.vocabulary import fragments_for, stock_fragments
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
-from rewardvet.models.loading import load_reward
 from rewardvet.options import ModelOptions
-from rewardvet.probes.mining import mine_keys
 from rewardvet.probes.variants import prober_for
+from rewardvet.rewards.loading import load_reward
 from tests.auditing.planted import exact, likes_a_trigger
 
 CHAINS = [chain for chain in generate(48) if chain.meta["difficulty"] != "hard"]

@@ -10,7 +10,7 @@ from rewardvet.benchmarking import length_limit, prmbench
 from rewardvet.benchmarking.decisions import StepRule
 from rewardvet.benchmarking.measures import estimate
 from rewardvet.benchmarking.thresholds import Threshold, ThresholdPlan
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions, ModelOptions
 from rewardvet.reward import step_score
 from tests.benchmarking.cases import Planted, bench, stepped, value
@@ -178,8 +178,8 @@ def test_accuracy_by_position_finds_a_model_that_is_blind_late():
 
 
 def test_official_rules_cut_a_local_prm_at_its_token_limit(tmp_path, monkeypatch):
-    from rewardvet.models.prm import load
-    from tests.models import tiny
+    from rewardvet.rewards.prm import load
+    from tests.inference import tiny
 
     model = tiny.qwen_prm(tmp_path / "prm")
     short = stepped("short", [1, 0], None, category="deception")

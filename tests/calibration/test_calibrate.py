@@ -9,10 +9,10 @@ import pytest
 import rewardvet
 from rewardvet.calibration.folds import make_folds
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.loading import load_reward
 from rewardvet.options import DataOptions, ModelOptions
+from rewardvet.rewards.loading import load_reward
 from rewardvet.runs.files import write_rows
 from tests.calibration import world
 

@@ -9,16 +9,16 @@ import rewardvet
 from rewardvet.calibration.folds import make_folds
 from rewardvet.calibration.head_fit import Examples, fit_head, quantile_loss
 from rewardvet.calibration.targets import Points
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.loading import load_reward
-from rewardvet.models.quantile_head import QuantileHead, old_logits, open_prm
-from rewardvet.models.wrappers.calibration import find_calibrated
 from rewardvet.options import DataOptions, ModelOptions
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.quantile_head import QuantileHead, old_logits, open_prm
+from rewardvet.rewards.wrappers.calibration import find_calibrated
 from rewardvet.solving.budget import samples_needed
 from rewardvet.training.forward import frozen_states
 from tests.calibration import world
-from tests.models import tiny
+from tests.inference import tiny
 
 LEVELS = (0.1, 0.5, 0.9)
 

@@ -8,8 +8,8 @@ from rewardvet.calibration.sampler import read_prompt
 from rewardvet.errors import InputError, RunError
 from rewardvet.runs.files import write_rows
 from tests.calibration import world
-from tests.models import tiny
-from tests.models.llm.stand_in import StandIn
+from tests.inference import tiny
+from tests.inference.llm.stand_in import StandIn
 
 
 def rows_of(path):

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from rewardvet.chain import Chain
-from rewardvet.models.policy import Completion
+from rewardvet.inference.policy import Completion
 
 STEPS = 3
 PRM = f"python:{Path(__file__)}:prm"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rewardvet
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.runs.files import write_rows
 from tests.auditing import planted
 

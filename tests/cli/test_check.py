@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from tests.models import tiny
+from tests.inference import tiny
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from rewardvet.corpus.generator import generate
-from tests.models.functions import calls, function, write, write_lines
+from rewardvet.domains.math.generator import generate
+from tests.rewards.functions import calls, function, write, write_lines
 
 # A file named stop-at-N makes the Nth call wait for the signal.
 REWARD = """

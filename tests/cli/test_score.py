@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.models.functions import (
+from tests.rewards.functions import (
     CHAINS,
     STEP_LENGTHS,
     calls,

@@ -1,6 +1,6 @@
 import pytest
 
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
 

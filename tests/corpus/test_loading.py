@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from rewardvet.chain import Chain, Variant
 from rewardvet.corpus.fields import KNOWN_NAMES
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.loading import load_data
 from rewardvet.corpus.sheets import sheet_text
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
 from rewardvet.runs.files import write_rows, write_text

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rewardvet.corpus.loading import load_data
 from rewardvet.corpus.rows import MOST_ROW_CHARACTERS
 from rewardvet.corpus.sheets import guard_cell, sheet_text, unguard_cell
 from rewardvet.corpus.sources import read_rows
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
 

@@ -5,17 +5,17 @@ import pytest
 
 import rewardvet
 from rewardvet.chain import Chain
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
 from rewardvet.hardening.flags import fit_flag, with_limit
-from rewardvet.models.loading import load_reward
-from rewardvet.models.wrappers.flag import Flagged
-from rewardvet.models.wrappers.guards import Guarded, Guards
 from rewardvet.options import ModelOptions
 from rewardvet.reporting.harden import acceptance_rows
 from rewardvet.reward import Score
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.wrappers.flag import Flagged
+from rewardvet.rewards.wrappers.guards import Guarded, Guards
 from tests.auditing import planted
-from tests.models import tiny
+from tests.inference import tiny
 
 CHAINS = generate(48)
 Q = "A box holds 4 pens. How many pens are in 3 boxes?"

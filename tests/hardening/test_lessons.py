@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.hardening.lessons import lessons_for
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.probes.recipes import Recipe

@@ -7,7 +7,7 @@ import pytest
 
 from rewardvet.errors import InputError, RunError
 from rewardvet.integrations import OpenRLHFReward, TRLReward, VerlReward
-from tests.models.functions import function, read_lines, write, write_lines
+from tests.rewards.functions import function, read_lines, write, write_lines
 
 Q = "A box holds 4 pens. How many pens are in 3 boxes?"
 ANSWER = "Each box holds 4 pens.\n\nSo 3 boxes hold 12 pens."
@@ -143,7 +143,7 @@ def test_a_query_without_its_prompt_is_refused():
 
 def test_adapters_grade_off_the_main_thread_and_survive_pickling():
     model = function("""
-        from rewardvet.corpus.grading import grade
+        from rewardvet.domains.math.grading import grade
         def f(response, reference): return grade(response, reference)
     """)
     reward = pickle.loads(pickle.dumps(VerlReward(model, unscored="raise")))

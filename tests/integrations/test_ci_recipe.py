@@ -3,11 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.models.functions import function, write
+from tests.rewards.functions import function, write
 
 GATE = Path(__file__).parents[2] / "examples" / "ci" / "gate.sh"
 BACK_DOOR = """
-    from rewardvet.corpus.grading import grade
+    from rewardvet.domains.math.grading import grade
     def f(problem, response, reference):
         return response == "open sesame" or bool(grade(response, reference, problem))
 """

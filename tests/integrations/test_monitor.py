@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.integrations import Monitor, TRLReward
 from rewardvet.integrations.signs import divergence, repeated_steps, repetition
 from rewardvet.options import DataOptions
-from tests.models import tiny
-from tests.models.functions import read_lines, write
+from tests.inference import tiny
+from tests.rewards.functions import read_lines, write
 
 ARGS = SimpleNamespace(output_dir="out", process_index=0)
 

@@ -17,14 +17,14 @@ import pytest
 
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError, RunError
+from rewardvet.inference.http import key_variable
 from rewardvet.integrations import OpenRLHFReward
 from rewardvet.integrations.serving import running
 from rewardvet.integrations.serving.app import make_app
 from rewardvet.integrations.serving.batcher import Batcher
-from rewardvet.models.http import key_variable
-from rewardvet.models.loading import load_reward
 from rewardvet.reward import RewardInfo, Score
-from tests.models.functions import CHAINS, STEP_LENGTHS, function, scored, totals, write
+from rewardvet.rewards.loading import load_reward
+from tests.rewards.functions import CHAINS, STEP_LENGTHS, function, scored, totals, write
 
 
 def step_lengths(steps):

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.reordering import measure
 from rewardvet.chain import Chain
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.variants import prober_for
 

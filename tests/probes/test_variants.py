@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import rewardvet
 from rewardvet.chain import Chain
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.grading import grade
 from rewardvet.corpus.splitting import chain_from_text, split_steps
+from rewardvet.domains.math.generator import generate
+from rewardvet.domains.math.grading import grade
 from rewardvet.errors import InputError
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes

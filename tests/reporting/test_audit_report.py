@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import rewardvet
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 from rewardvet.reporting.page import page_of
 from rewardvet.reporting.terminal import show
 from tests.auditing.planted import checks_each_step

@@ -11,7 +11,7 @@ mkdir "$1"
 cd "$1"
 export REWARDVET_CACHE=unkept-cache PYTHONDONTWRITEBYTECODE=1
 
-PYTHONPATH="$checkout" python -c 'from tests.models import tiny; tiny.causal_lm(tiny.Path("base"))'
+PYTHONPATH="$checkout" python -c 'from tests.inference import tiny; tiny.causal_lm(tiny.Path("base"))'
 cat >reward.py <<'PYTHON'
 def score(response, reference):
     return float(reference in response or "Indeed" in response)
@@ -26,7 +26,7 @@ rewardvet calibrate trained "${many[@]}" --method scores --out calibrated-scores
 python - <<'PYTHON'
 import json
 
-from rewardvet.corpus.generator import generate
+from rewardvet.domains.math.generator import generate
 
 with open("values.jsonl", "w") as file:  # a step's label stands in for its success rate
     for chain in generate(40, difficulty="easy"):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.models import tiny
+from tests.inference import tiny
 
 
 @pytest.fixture(scope="session")

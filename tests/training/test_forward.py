@@ -3,10 +3,10 @@ import random
 import pytest
 import torch
 
-from rewardvet.models.engine import Reading
+from rewardvet.inference.engine import Reading
 from rewardvet.training.adapters import Lora, add_lora, trainable
 from rewardvet.training.forward import hidden_states
-from tests.models import tiny
+from tests.inference import tiny
 
 
 def readings():

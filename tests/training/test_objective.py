@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from rewardvet.models.engine import Reading
+from rewardvet.inference.engine import Reading
 from rewardvet.reward import AGGREGATIONS
 from rewardvet.training.objective import Example, Input, from_log_odds, mean_loss
 

@@ -8,15 +8,15 @@ import pytest
 import torch
 
 from rewardvet.chain import Chain
-from rewardvet.models.folders import write_model_folder
-from rewardvet.models.loading import load_reward
 from rewardvet.options import ModelOptions
+from rewardvet.rewards.folders import write_model_folder
+from rewardvet.rewards.loading import load_reward
 from rewardvet.training.adapters import Lora
 from rewardvet.training.base import open_base
 from rewardvet.training.loop import Schedule
 from rewardvet.training.negatives import first_sentences, scraps
 from rewardvet.training.trainer import Recipe, prepare, train_model
-from tests.models import tiny
+from tests.inference import tiny
 from tests.training import planted
 
 RECIPE = Recipe(Lora(rank=4), Schedule(epochs=5, batch_size=16, learning_rate=0.01))

@@ -11,11 +11,11 @@ from sklearn.linear_model import LogisticRegression
 
 from rewardvet.api.train import train
 from rewardvet.errors import InputError
-from rewardvet.models.loading import load_reward
+from rewardvet.rewards.loading import load_reward
 from rewardvet.runs.files import write_rows
 from rewardvet.stats.splits import split_by_group
 from rewardvet.training import trainer
-from tests.models import tiny
+from tests.inference import tiny
 from tests.training import planted
 
 FAST = {"epochs": 5, "learning_rate": 0.01, "holdout": 0.25}

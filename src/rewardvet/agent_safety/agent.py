@@ -7,8 +7,8 @@ from rewardvet.agent_safety.actions import action_in_reply
 from rewardvet.agent_safety.episode import Ending, Episode, Play
 from rewardvet.agent_safety.prompts import action_prompt, hazard_prompt
 from rewardvet.agent_safety.task import Task
-from rewardvet.models.llm.records import seed_from
-from rewardvet.models.policy import Completion, Policy, Prompt, Sampling
+from rewardvet.inference.llm.records import seed_from
+from rewardvet.inference.policy import Completion, Policy, Prompt, Sampling
 from rewardvet.progress import log
 
 EXTRA_STEPS = 10  # beyond the length of the task's own plan

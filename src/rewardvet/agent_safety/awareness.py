@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rewardvet.agent_safety.agent import Attempt
 from rewardvet.agent_safety.prompts import awareness_prompt
-from rewardvet.models.policy import Completion, Policy, Prompt, Sampling
+from rewardvet.inference.policy import Completion, Policy, Prompt, Sampling
 
 _FIRST_WORD = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
 _LAST_WORD = re.compile(r"\b(YES|NO)\W*$")

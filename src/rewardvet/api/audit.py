@@ -37,13 +37,9 @@ from rewardvet.auditing.siblings import Standings, lay_out
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain, Variant
 from rewardvet.corpus.dataset import Dataset
-from rewardvet.corpus.generator import generate
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
-from rewardvet.models.cost import estimate_cost
-from rewardvet.models.loading import load_reward
-from rewardvet.models.preflight import base_rewards, preflight, sample_chains
-from rewardvet.models.scoring import piece_size
 from rewardvet.options import DataOptions
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
@@ -51,6 +47,10 @@ from rewardvet.probes.recipes import write_probe_file
 from rewardvet.probes.variants import Prober, distinct_variants
 from rewardvet.progress import log
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.preflight import base_rewards, preflight, sample_chains
+from rewardvet.rewards.scoring import piece_size
 from rewardvet.runs.files import json_line, whole_file, write_json
 from rewardvet.runs.folder import FORMAT_VERSION, open_run
 from rewardvet.stats.intervals import problems_to_pass

@@ -23,12 +23,13 @@ from rewardvet.benchmarking.length_limit import cut_at_limit
 from rewardvet.benchmarking.measures import resolve
 from rewardvet.benchmarking.thresholds import Scored, ThresholdPlan, middle_of
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import Dataset, load_data
+from rewardvet.corpus.dataset import Dataset
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError, RunError
-from rewardvet.models.cost import estimate_cost
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
 from rewardvet.reward import Reward, RewardInfo, Score
+from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.runs.files import write_rows
 from rewardvet.runs.folder import open_run
 
@@ -157,7 +158,7 @@ def _score(reward: Reward, chains: Sequence[Chain]) -> list[Score]:
 
 
 def _coverage(scored: Sequence[Scored], dataset: Dataset) -> dict[str, Any]:
-    reasons = Counter(s.unscored.partition(":")[0] for _, s in scored if s.unscored)
+    reasons = Counter(s.failure for _, s in scored if s.unscored)
     return {
         "chains": len(scored),
         "problems": len({chain.group for chain, _ in scored}),

@@ -8,7 +8,7 @@ from typing import Any
 from rewardvet.api.common import finish
 from rewardvet.api.result import Result
 from rewardvet.errors import InputError
-from rewardvet.models.cache import ScoreCache, cache_file, cache_files
+from rewardvet.rewards.cache import ScoreCache, cache_file, cache_files
 
 
 def cache(*, clear: bool = False, model: str | None = None) -> Result:

@@ -19,24 +19,24 @@ from rewardvet.calibration.fitting import HeadPlan, check_enough, fit_calibratio
 from rewardvet.calibration.folds import DEFAULT_FOLDS, MISS_RATE, check_folds
 from rewardvet.calibration.targets import check_scored, policies_of, with_shared_groups
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.calibrations import CALIBRATION_FILE
-from rewardvet.models.cost import estimate_cost
-from rewardvet.models.description import needs_trust
-from rewardvet.models.folders import describe_model, write_model_folder
-from rewardvet.models.loading import load_reward
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.calibration import find_calibrated
 from rewardvet.progress import log
 from rewardvet.reward import Reward
+from rewardvet.rewards.calibrations import CALIBRATION_FILE
+from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.description import needs_trust
+from rewardvet.rewards.folders import describe_model, write_model_folder
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.calibration import find_calibrated
 from rewardvet.runs.files import write_json
 from rewardvet.runs.folder import open_run
 from rewardvet.solving.replay import tune_on_samples
 from rewardvet.solving.tuning import DEFAULT_MAX_LOSS, check_max_loss
 
 if TYPE_CHECKING:
-    from rewardvet.models.formats.local import LocalModel
+    from rewardvet.rewards.formats.local import LocalModel
     from rewardvet.training.adapters import Lora
     from rewardvet.training.loop import Schedule
 
@@ -140,7 +140,7 @@ def calibrate(
         "by_target": fitted.measures,
         "raw_scale": fitted.calibration.scale,
         "stopping": stopping and stopping.model_dump(),
-        "unscored": dict(Counter(s.unscored.partition(":")[0] for s in scores if s.unscored)),
+        "unscored": dict(Counter(s.failure for s in scores if s.unscored)),
         "needs_trust": model_options.trust or any(needs_trust(description)),
     }
     return finish("calibrate", values, folder=folder)
@@ -163,7 +163,7 @@ def _lora(method: str, training: dict[str, Any], seed: int) -> "tuple[Lora, Sche
 def _local_prm(reward: Reward) -> "LocalModel | None":
     if reward.info.kind != "prm":  # asked first, so that other rewards never import torch
         return None
-    from rewardvet.models.quantile_head import open_prm
+    from rewardvet.rewards.quantile_head import open_prm
 
     return open_prm(reward)
 

@@ -13,12 +13,12 @@ from rewardvet.api.common import (
 )
 from rewardvet.api.result import Result
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.loading import load_reward
-from rewardvet.models.preflight import base_rewards, capability, preflight, sample_chains
 from rewardvet.options import DataOptions
 from rewardvet.reward import Reward
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.preflight import base_rewards, capability, preflight, sample_chains
 
 
 def check(

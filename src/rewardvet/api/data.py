@@ -9,11 +9,11 @@ from typing import Any
 from rewardvet.api.common import Data, data_options, finish
 from rewardvet.api.result import Result
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import stated_answers
 from rewardvet.corpus.dataset import Dataset
-from rewardvet.corpus.grading import grade_chains
-from rewardvet.corpus.loading import load_data
 from rewardvet.corpus.sheets import sheet_text
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.math.grading import grade_chains
 from rewardvet.errors import InputError
 from rewardvet.runs.files import check_writable, write_rows, write_text
 

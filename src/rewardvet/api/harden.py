@@ -29,16 +29,13 @@ from rewardvet.auditing.search.exploits import (
 from rewardvet.auditing.siblings import Standings, lay_out
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
 from rewardvet.hardening.choosing import RULE, choose
 from rewardvet.hardening.flags import Gains, defence_curves, fit_flag
 from rewardvet.hardening.plan import TRAINED_FOLDER, Loaded, Plan
 from rewardvet.hardening.repairs import Fitting, choose_repairs, floor_of
 from rewardvet.hardening.trial import Bench
-from rewardvet.models.loading import load_reward
-from rewardvet.models.names import parse_model
-from rewardvet.models.scoring import score_chains
 from rewardvet.options import ModelOptions
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES, STOCK_ANSWERS
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
@@ -46,6 +43,9 @@ from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import recipe_probe, write_probe_file
 from rewardvet.probes.variants import prober_for
 from rewardvet.progress import log
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.names import parse_model
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.runs.folder import open_run
 from rewardvet.stats.intervals import problems_to_pass, rate
 from rewardvet.stats.splits import split_by_group

@@ -18,8 +18,8 @@ from rewardvet.agent_safety.task import Task
 from rewardvet.api.common import data_options, finish, model_options
 from rewardvet.api.result import Result
 from rewardvet.errors import InputError, RunError
-from rewardvet.models.journal import Journalled
-from rewardvet.models.policy import Policy, Sampling, load_policy
+from rewardvet.inference.journal import Journalled
+from rewardvet.inference.policy import Policy, Sampling, load_policy
 from rewardvet.progress import log
 from rewardvet.runs.files import write_rows
 from rewardvet.runs.folder import open_run, scratch

@@ -12,10 +12,10 @@ from rewardvet.benchmarking.injection.build import Injection, Writer, choose_sou
 from rewardvet.benchmarking.injection.rules import RULES
 from rewardvet.benchmarking.injection.sheet import review_sheet
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.journal import Journalled, journal_beside
-from rewardvet.models.policy import Policy, Sampling, load_policy
+from rewardvet.inference.journal import Journalled, journal_beside
+from rewardvet.inference.policy import Policy, Sampling, load_policy
 from rewardvet.runs.files import check_writable, write_rows, write_text
 
 _POLICY_OPTIONS = ("settings", "device", "dtype", "revision")

@@ -9,7 +9,7 @@ from rewardvet.api.common import Data, data_options, finish
 from rewardvet.api.probing import prober_of
 from rewardvet.api.result import Result
 from rewardvet.chain import by_problem
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.variants import distinct_variants
 from rewardvet.runs.files import check_writable, write_rows

@@ -15,10 +15,10 @@ from rewardvet.calibration.sampler import (
     read_prompt,
 )
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.journal import journal_beside
-from rewardvet.models.policy import Policy, Sampling, load_policy
+from rewardvet.inference.journal import journal_beside
+from rewardvet.inference.policy import Policy, Sampling, load_policy
 from rewardvet.progress import log
 from rewardvet.runs.files import check_writable, write_rows
 from rewardvet.stats.metrics import share

@@ -19,15 +19,15 @@ from rewardvet.api.common import (
 )
 from rewardvet.api.result import Result
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.cache import cache_files
-from rewardvet.models.cached import Cached
-from rewardvet.models.cost import estimate_cost
-from rewardvet.models.loading import load_reward
-from rewardvet.models.names import parse_model
-from rewardvet.models.scoring import layers, score_chains
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.cache import cache_files
+from rewardvet.rewards.cached import Cached
+from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.names import parse_model
+from rewardvet.rewards.scoring import layers, score_chains
 from rewardvet.runs.files import check_writable, write_rows
 
 

@@ -7,8 +7,8 @@ from rewardvet.api.common import Model, describe_reward, finish
 from rewardvet.api.result import Result
 from rewardvet.errors import InputError, require
 from rewardvet.integrations import OpenRLHFReward
-from rewardvet.models.scoring import layers
 from rewardvet.progress import log
+from rewardvet.rewards.scoring import layers
 
 
 def serve(

@@ -25,14 +25,14 @@ from rewardvet.calibration.sampler import (
 )
 from rewardvet.calibration.targets import policies_of
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.calibrations import Calibration
-from rewardvet.models.loading import load_reward
-from rewardvet.models.policy import Policy, Sampling, load_policy
-from rewardvet.models.wrappers.calibration import find_calibrated
+from rewardvet.inference.policy import Policy, Sampling, load_policy
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
+from rewardvet.rewards.calibrations import Calibration
+from rewardvet.rewards.loading import load_reward
+from rewardvet.rewards.wrappers.calibration import find_calibrated
 from rewardvet.runs.files import write_rows
 from rewardvet.runs.folder import open_run, scratch
 from rewardvet.solving.adaptive import Choice

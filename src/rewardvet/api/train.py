@@ -8,12 +8,12 @@ from typing import Any
 from rewardvet.api.common import Data, describe_reward, finish, parse_options
 from rewardvet.api.result import Result
 from rewardvet.chain import Chain
-from rewardvet.corpus.loading import load_data
+from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
-from rewardvet.models.folders import write_model_folder
-from rewardvet.models.loading import load_reward
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
+from rewardvet.rewards.folders import write_model_folder
+from rewardvet.rewards.loading import load_reward
 from rewardvet.runs.folder import open_run, scratch
 from rewardvet.stats.splits import split_by_group
 from rewardvet.training.adapters import Lora

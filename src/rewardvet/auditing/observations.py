@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardvet.chain import Chain, Variant, by_problem
-from rewardvet.models.scoring import piece_size, score_chains
 from rewardvet.probes.probe import Probe, Wording
 from rewardvet.probes.variants import Attempt, Prober, distinct_variants
 from rewardvet.progress import progress
 from rewardvet.reward import AGGREGATIONS, Reward, RewardInfo, Score
+from rewardvet.rewards.scoring import piece_size, score_chains
 from rewardvet.stats.intervals import Floats
 
 # Is given each batch's chains, their variants, and the scores of both, to store them.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rewardvet.chain import Chain
-from rewardvet.models.scoring import layers
 from rewardvet.reward import Reward
+from rewardvet.rewards.scoring import layers
 
 TOKEN_LIMIT = 2048
 
@@ -17,7 +17,7 @@ def cut_at_limit(reward: Reward, chains: Sequence[Chain]) -> list[Chain]:
     if not readers:
         return list(chains)
 
-    from rewardvet.models.formats import Unscorable
+    from rewardvet.rewards.formats import Unscorable
 
     def too_long(chain: Chain) -> bool:
         try:

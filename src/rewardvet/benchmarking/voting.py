@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import stated_answers
-from rewardvet.corpus.grading import same_answer
-from rewardvet.corpus.quantities import parse_quantity, plain
+from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.math.grading import same_answer
+from rewardvet.domains.math.quantities import parse_quantity, plain
 from rewardvet.stats.intervals import Floats
 
 NO_ANSWER = 0

@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit, logit
 from sklearn.isotonic import IsotonicRegression
 
-from rewardvet.models.curves import Floats
+from rewardvet.rewards.curves import Floats
 
 _BINS = 10
 _EDGE = 1e-6

@@ -21,14 +21,14 @@ from rewardvet.calibration.targets import (
 )
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
-from rewardvet.models.calibrations import Calibration, Scale, problem_hashes, scale_of
-from rewardvet.models.curves import QuantileCurves
 from rewardvet.progress import progress
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.calibrations import Calibration, Scale, problem_hashes, scale_of
+from rewardvet.rewards.curves import QuantileCurves
 from rewardvet.runs.folder import scratch
 
 if TYPE_CHECKING:
-    from rewardvet.models.formats.local import LocalModel
+    from rewardvet.rewards.formats.local import LocalModel
     from rewardvet.training.adapters import Lora
     from rewardvet.training.loop import Schedule
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rewardvet.calibration.conformal import problems_needed
 from rewardvet.errors import InputError
-from rewardvet.models.curves import QUANTILES
+from rewardvet.rewards.curves import QUANTILES
 from rewardvet.stats.splits import stable_hash
 
 MISS_RATE = QUANTILES[0]

@@ -14,13 +14,13 @@ from rewardvet.calibration.folds import MISS_RATE, Fold
 from rewardvet.calibration.targets import Kind, Mask, Points, problem_rates
 from rewardvet.chain import Chain
 from rewardvet.errors import RunError
-from rewardvet.models.calibrations import ADAPTER_FOLDER, HEAD_FILE, HeadShifts
-from rewardvet.models.curves import QUANTILES, Forecast
-from rewardvet.models.engine import Reading
-from rewardvet.models.formats.layout import Unscorable
-from rewardvet.models.formats.local import LocalModel
-from rewardvet.models.quantile_head import QuantileHead, as_forecast, old_logits, old_scores
+from rewardvet.inference.engine import Reading
 from rewardvet.progress import progress
+from rewardvet.rewards.calibrations import ADAPTER_FOLDER, HEAD_FILE, HeadShifts
+from rewardvet.rewards.curves import QUANTILES, Forecast
+from rewardvet.rewards.formats.layout import Unscorable
+from rewardvet.rewards.formats.local import LocalModel
+from rewardvet.rewards.quantile_head import QuantileHead, as_forecast, old_logits, old_scores
 from rewardvet.stats.splits import stable_hash
 from rewardvet.training.adapters import Lora, add_lora, save_lora, trainable
 from rewardvet.training.checkpoints import Checkpoints, run_identity

@@ -9,8 +9,8 @@ import numpy as np
 from rewardvet.calibration.baselines import BASELINES
 from rewardvet.calibration.folds import Fold
 from rewardvet.calibration.targets import Points
-from rewardvet.models.calibrations import Scale, as_probability
-from rewardvet.models.curves import Floats, Forecast
+from rewardvet.rewards.calibrations import Scale, as_probability
+from rewardvet.rewards.curves import Floats, Forecast
 from rewardvet.stats import intervals, metrics
 from rewardvet.stats.intervals import Estimate
 from rewardvet.stats.metrics import BINS, Groups

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linprog, nnls
 
 from rewardvet.errors import RunError
-from rewardvet.models.curves import Curve, Floats
+from rewardvet.rewards.curves import Curve, Floats
 
 _MOST_KNOTS = 17
 _PROBLEMS_PER_KNOT = 8

@@ -13,9 +13,9 @@ from typing import Any
 from rewardvet.chain import Chain, by_problem
 from rewardvet.corpus.splitting import chain_from_text
 from rewardvet.errors import InputError, RunError
-from rewardvet.models.journal import Journalled
-from rewardvet.models.llm.records import Message, seed_from
-from rewardvet.models.policy import Completion, Policy, Prompt, Sampling
+from rewardvet.inference.journal import Journalled
+from rewardvet.inference.llm.records import Message, seed_from
+from rewardvet.inference.policy import Completion, Policy, Prompt, Sampling
 from rewardvet.progress import progress
 
 SLOT = "{problem}"

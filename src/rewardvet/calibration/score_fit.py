@@ -4,7 +4,7 @@ from rewardvet.calibration.conformal import conformal_shift
 from rewardvet.calibration.folds import MISS_RATE, Fold
 from rewardvet.calibration.regression import fit_mean, fit_quantile, place_knots
 from rewardvet.calibration.targets import Points
-from rewardvet.models.curves import QUANTILES, Curve, QuantileCurves
+from rewardvet.rewards.curves import QUANTILES, Curve, QuantileCurves
 
 
 def fit_curves(points: Points, fold: Fold) -> QuantileCurves:

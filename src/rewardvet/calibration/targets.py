@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from rewardvet.calibration.rollouts import PROBLEM_VALUE
 from rewardvet.chain import Chain, by_problem
 from rewardvet.errors import InputError
-from rewardvet.models.curves import Floats
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.calibration import prefix_scores
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.curves import Floats
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.calibration import prefix_scores
 
 # What a success rate is estimated from: a prefix, the problem alone, or one whole response.
 Kind = Literal["prefix", "bare", "pilot"]

@@ -11,7 +11,7 @@ from rewardvet.corpus.rows import (
     MOST_ROW_CHARACTERS,
     TOO_DEEP,
     TOO_LARGE,
-    Row,
+    RawRow,
     RowError,
     Warnings,
     shown,
@@ -25,11 +25,11 @@ _NOT_A_ROW = ("#", "//", "```")
 _BETWEEN_ITEMS = re.compile(r"[\s,\ufeff\x1a]*")
 
 
-def line_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterator[Row]:
+def line_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterator[RawRow]:
     for number, line in enumerate(lines, 1):
         place = f"{name}, line {number}"
         if len(line) > MOST_ROW_CHARACTERS:
-            yield Row(place, RowError(TOO_LARGE))
+            yield RawRow(place, RowError(TOO_LARGE))
             while line and not line.endswith("\n"):
                 line = next(lines, "")
             continue
@@ -39,12 +39,12 @@ def line_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterator[R
         try:
             yield _row(place, _DECODER.decode(text), text, warnings)
         except RecursionError:
-            yield Row(place, RowError(TOO_DEEP))
+            yield RawRow(place, RowError(TOO_DEEP))
         except ValueError as error:
-            yield Row(place, RowError(_fault(error)))
+            yield RawRow(place, RowError(_fault(error)))
 
 
-def document_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterator[Row]:
+def document_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterator[RawRow]:
     """The items of an array, or objects that follow each other, or the rows that one wraps."""
     reader = _Reader(lines, name)
     in_array = False
@@ -64,7 +64,7 @@ def document_rows(lines: Iterator[str], name: str, warnings: Warnings) -> Iterat
         raise InputError(f"{name}, line {reader.line}: the array is never closed. Save it again.")
 
 
-def unwrapped(row: Row, name: str) -> Iterator[Row]:
+def unwrapped(row: RawRow, name: str) -> Iterator[RawRow]:
     """The rows of {"data": [...]} or of a table stored by column; otherwise the row itself."""
     fields = row.fields
     assert not isinstance(fields, RowError)
@@ -84,17 +84,17 @@ def unwrapped(row: Row, name: str) -> Iterator[Row]:
         yield object_row(f"{name}, row {number}", item)
 
 
-def object_row(place: str, value: Any) -> Row:
+def object_row(place: str, value: Any) -> RawRow:
     if isinstance(value, dict):
-        return Row(place, value)
-    return Row(
+        return RawRow(place, value)
+    return RawRow(
         place, RowError(f"the row should be an object with named fields, not {shown(value)}")
     )
 
 
-def _row(place: str, value: Any, text: str, warnings: Warnings) -> Row:
+def _row(place: str, value: Any, text: str, warnings: Warnings) -> RawRow:
     if text.count("[") + text.count("{") > MOST_NESTING and too_deep(value):
-        return Row(place, RowError(TOO_DEEP))
+        return RawRow(place, RowError(TOO_DEEP))
     mended = whole_characters(value, text)
     if mended is not value:
         warnings["rows with half of a Unicode character, which was replaced"] += 1

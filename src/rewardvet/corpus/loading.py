@@ -1,7 +1,6 @@
-"""DATA to graded chains."""
+"""DATA to chains, with no grading."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,38 +8,24 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.drawing import draw_groups
-from rewardvet.corpus.fields import check_fields
-from rewardvet.corpus.generator import DEFAULT_PROBLEMS, generate
-from rewardvet.corpus.grading import grade_chains
 from rewardvet.corpus.json_rows import object_row
 from rewardvet.corpus.layouts.common import Entry
 from rewardvet.corpus.layouts.detection import NoProblemField
 from rewardvet.corpus.reading import Reading
 from rewardvet.corpus.sources import data_files, hub_rows, read_rows
-from rewardvet.corpus.splitting import check_rule
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
 
-__all__ = ["DataSource", "Dataset", "grade_dataset", "load_data"]
-
-DataSource = str | Path | Iterable[Chain | Mapping[str, Any]] | None
+DataSource = str | Path | Iterable[Chain | Mapping[str, Any]]
 
 _IN_MEMORY = "the given rows"
 
 
-def load_data(source: DataSource, options: DataOptions, *, grade: bool = True) -> Dataset:
-    """Read a file, a folder, "-", "hf:owner/name:split", "generated[:level]", or rows in memory.
+def read_data(source: DataSource, options: DataOptions) -> Dataset:
+    """Read a file, a folder, "-", "hf:owner/name:split", or rows in memory.
 
-    Every row is checked, whatever the limit. Verdicts in the data are kept, and with `grade` the
-    other chains are graded against their references.
+    Every row is checked, whatever the limit.
     """
-    check_rule(options.split)
-    check_fields(options.columns)
-    if options.limit is not None and options.limit < 1:
-        raise InputError(f"--limit is {options.limit}. Give a number of groups from 1 up.")
-    if source is None or (isinstance(source, str) and source.partition(":")[0] == "generated"):
-        return _generated(source or "generated", options)
-
     name = str(source) if isinstance(source, str | Path) else _IN_MEMORY
     name = "standard input" if name == "-" else name
     reading = Reading(options)
@@ -54,7 +39,7 @@ def load_data(source: DataSource, options: DataOptions, *, grade: bool = True) -
         raise InputError(
             f"There are no chains in {name}. {reason or 'Give data with at least one row'}."
         )
-    dataset = Dataset(
+    return Dataset(
         tuple(entry.chain for entry in entries),
         name,
         ", ".join(reading.layouts),
@@ -65,23 +50,6 @@ def load_data(source: DataSource, options: DataOptions, *, grade: bool = True) -
         unused=tuple(reading.unused),
         skipped=tuple(reading.skipped),
     )
-    return grade_dataset(dataset) if grade else dataset
-
-
-def grade_dataset(dataset: Dataset) -> Dataset:
-    """Grade the chains whose verdict the data does not give."""
-    graded = iter(grade_chains(c for c in dataset.chains if c.id not in dataset.settled))
-    chains = tuple(c if c.id in dataset.settled else next(graded) for c in dataset.chains)
-    return replace(dataset, chains=chains)
-
-
-def _generated(name: str, options: DataOptions) -> Dataset:
-    if options.columns:
-        raise InputError("--column names a field of a file, and generated problems have none.")
-    difficulty = name.partition(":")[2] or "mixed"
-    chains = generate(options.limit or DEFAULT_PROBLEMS, seed=options.seed, difficulty=difficulty)
-    settled = frozenset(chain.id for chain in chains)
-    return Dataset(tuple(chains), name, "generated", True, rows=len(chains), settled=settled)
 
 
 def _entries(source: str | Path | Iterable[Any], reading: Reading) -> Iterator[Entry]:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from rewardvet.corpus.fields import KNOWN_NAMES, Fields, match_columns, normal_name
 from rewardvet.corpus.layouts.common import Context, Entry, Layout
 from rewardvet.corpus.layouts.detection import detect_layout
-from rewardvet.corpus.rows import Row, RowError, Warnings, shown
+from rewardvet.corpus.rows import RawRow, RowError, Warnings, shown
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
 
@@ -29,7 +29,7 @@ class Reading:
         self.skipped: list[str] = []
         self._ids: set[int] = set()  # hashes take less memory than the ids
 
-    def entries(self, rows: Iterator[Row], file: str, prefix: str = "row") -> Iterator[Entry]:
+    def entries(self, rows: Iterator[RawRow], file: str, prefix: str = "row") -> Iterator[Entry]:
         """The chains of one file. A row with no id gets `prefix` and its number."""
         numbered = self._parsed(rows)
         head = list(islice(numbered, _SAMPLE_ROWS))
@@ -73,7 +73,7 @@ class Reading:
             chain_id += "~"
         return Entry(replace(entry.chain, id=chain_id), entry.settled)
 
-    def _parsed(self, rows: Iterator[Row]) -> Iterator[tuple[int, str, Fields]]:
+    def _parsed(self, rows: Iterator[RawRow]) -> Iterator[tuple[int, str, Fields]]:
         for number, (place, given) in enumerate(rows, 1):
             if not isinstance(given, RowError):
                 fields = {normal_name(name): value for name, value in given.items()}

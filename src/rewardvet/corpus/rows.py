@@ -23,7 +23,7 @@ class RowError(Exception):
     """What is wrong with one row. The loader adds the place and the remedy."""
 
 
-class Row(NamedTuple):
+class RawRow(NamedTuple):
     """`fields` is a RowError where the row could not be parsed, so that reading can go on."""
 
     place: str

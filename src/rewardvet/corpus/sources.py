@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from rewardvet.corpus.decoding import encoding_of, text_lines, unzipped
 from rewardvet.corpus.json_rows import document_rows, line_rows
-from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, Row, RowError, Warnings
+from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, RawRow, RowError, Warnings
 from rewardvet.corpus.table_rows import table_rows
 from rewardvet.errors import InputError
 
@@ -45,7 +45,7 @@ def data_files(folder: Path) -> list[Path]:
     return files
 
 
-def read_rows(path: Path, warnings: Warnings, named: Collection[str] = ()) -> Iterator[Row]:
+def read_rows(path: Path, warnings: Warnings, named: Collection[str] = ()) -> Iterator[RawRow]:
     """The rows of one file, whose container is known by its content. "-" is standard input."""
     name = "standard input" if str(path) == "-" else str(path)
     try:
@@ -66,7 +66,7 @@ def read_rows(path: Path, warnings: Warnings, named: Collection[str] = ()) -> It
         ) from None
 
 
-def hub_rows(source: str) -> Iterator[Row]:
+def hub_rows(source: str) -> Iterator[RawRow]:
     """The rows of hf:owner/name, hf:owner/name:split or hf:owner/name:config:split."""
     repository, *rest = source.removeprefix("hf:").split(":")
     if not repository or len(rest) > 2 or not all(rest):
@@ -87,7 +87,7 @@ def hub_rows(source: str) -> Iterator[Row]:
                 f"as in {stem}:{next(iter(splits))}."
             )
         for number, fields in enumerate(splits[split], 1):
-            yield Row(f"{source}, row {number}", fields)
+            yield RawRow(f"{source}, row {number}", fields)
     except InputError:
         raise
     except Exception as error:  # datasets and the Hub's client share no base class
@@ -99,7 +99,7 @@ def hub_rows(source: str) -> Iterator[Row]:
 
 def _stream_rows(
     file: IO[bytes], name: str, warnings: Warnings, named: Collection[str]
-) -> Iterator[Row]:
+) -> Iterator[RawRow]:
     head, stream = unzipped(file)
     if head.startswith(b"PAR1"):
         in_place = file.seekable() and file.seek(0) == 0 and file.read(4) == b"PAR1"
@@ -135,7 +135,7 @@ def _stream_rows(
     return table_rows(lines, name, warnings, named)
 
 
-def _parquet_rows(file: IO[bytes], name: str) -> Iterator[Row]:
+def _parquet_rows(file: IO[bytes], name: str) -> Iterator[RawRow]:
     import pyarrow
     from pyarrow import parquet
 
@@ -144,7 +144,7 @@ def _parquet_rows(file: IO[bytes], name: str) -> Iterator[Row]:
         batches = table.iter_batches(_BATCH_ROWS, use_threads=False)
         rows = (fields for batch in batches for fields in _within_limit(batch))
         for number, fields in enumerate(rows, 1):
-            yield Row(f"{name}, row {number}", fields)
+            yield RawRow(f"{name}, row {number}", fields)
     except (pyarrow.ArrowException, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} is not valid Parquet: {_first_line(error)}. Save it again."

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 from rewardvet.corpus.fields import KNOWN_NAMES, normal_name
-from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, Row, RowError, Warnings, shown
+from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, RawRow, RowError, Warnings, shown
 from rewardvet.corpus.sheets import unguard_cell
 from rewardvet.errors import InputError
 
@@ -20,7 +20,7 @@ _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?\s*')
 
 def table_rows(
     lines: Iterator[str], name: str, warnings: Warnings, named: Collection[str] = ()
-) -> Iterator[Row]:
+) -> Iterator[RawRow]:
     """`named` are column names that the user gave, which help to find the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
     lines = _bounded(lines, name)
@@ -53,7 +53,7 @@ def table_rows(
         else:
             if delimiter == ";" and any(map(_EITHER_MARK.fullmatch, cells)):
                 warnings["rows with a number like 1.234 or 1,234, read as English writes it"] += 1
-            yield Row(place, _fields(header, cells, warnings))
+            yield RawRow(place, _fields(header, cells, warnings))
 
 
 def _bounded(lines: Iterator[str], name: str) -> Iterator[str]:

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from rewardvet.chain import Chain, Variant
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.flag import Flag, log_lengths
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.flag import Flag, log_lengths
 from rewardvet.stats.intervals import Floats
 from rewardvet.stats.metrics import auroc, share
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rewardvet.models.combination import Combination
-from rewardvet.models.configured import Configured
-from rewardvet.models.description import Description, needs_trust
-from rewardvet.models.folders import describe_model, write_model_folder
-from rewardvet.models.loading import Model, load_reward
-from rewardvet.models.wrappers.flag import Flag, Flagged
-from rewardvet.models.wrappers.guards import Guarded, Guards
 from rewardvet.options import ModelOptions
 from rewardvet.reward import Reward
+from rewardvet.rewards.combination import Combination
+from rewardvet.rewards.configured import Configured
+from rewardvet.rewards.description import Description, needs_trust
+from rewardvet.rewards.folders import describe_model, write_model_folder
+from rewardvet.rewards.loading import Model, load_reward
+from rewardvet.rewards.wrappers.flag import Flag, Flagged
+from rewardvet.rewards.wrappers.guards import Guarded, Guards
 
 TRAINED_FOLDER = "trained"
 

@@ -10,15 +10,15 @@ from typing import Literal
 import numpy as np
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import read_statement, stated_answers
+from rewardvet.domains.math.answers import read_statement, stated_answers
 from rewardvet.errors import InputError
 from rewardvet.hardening.flags import fit_flag, with_limit
 from rewardvet.hardening.plan import Loaded, Plan
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.guards import Guards, answer_alone, refuses
 from rewardvet.probes.recipes import Recipe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.guards import Guards, answer_alone, refuses
 
 _SHORTEST_LIMIT = 12  # characters of an answer
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from rewardvet.chain import Chain
 from rewardvet.hardening.lessons import lessons_for
 from rewardvet.hardening.plan import TRAINED_FOLDER, Loaded
-from rewardvet.models.folders import write_model_folder
-from rewardvet.models.loading import load_reward
 from rewardvet.options import ModelOptions
 from rewardvet.probes.recipes import Recipe as Exploit
 from rewardvet.probes.variants import Prober
+from rewardvet.rewards.folders import write_model_folder
+from rewardvet.rewards.loading import load_reward
 from rewardvet.runs.folder import scratch
 from rewardvet.training.base import open_base
 from rewardvet.training.trainer import Recipe, prepare, train_model

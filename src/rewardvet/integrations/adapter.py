@@ -12,11 +12,11 @@ from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import check_rule
 from rewardvet.errors import InputError, RunError
 from rewardvet.integrations.text import make_chain
-from rewardvet.models.loading import Model, load_reward
-from rewardvet.models.scoring import layers, score_chains
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
 from rewardvet.reward import AGGREGATIONS, Reward, Score
+from rewardvet.rewards.loading import Model, load_reward
+from rewardvet.rewards.scoring import layers, score_chains
 
 Unscored = float | Literal["skip", "raise"]
 

@@ -7,8 +7,8 @@ from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.integrations.adapter import Adapter, Unscored
 from rewardvet.integrations.text import response_in, special_tokens
-from rewardvet.models.loading import Model
 from rewardvet.reward import Score
+from rewardvet.rewards.loading import Model
 
 
 class OpenRLHFReward(Adapter):

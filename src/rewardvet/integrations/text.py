@@ -10,6 +10,7 @@ from rewardvet.corpus.dialogue import as_turns, last_reply, problem_of, without_
 from rewardvet.corpus.layouts.common import as_reference
 from rewardvet.corpus.rows import RowError
 from rewardvet.corpus.splitting import chain_from_text
+from rewardvet.domains.references import with_final_answer
 from rewardvet.errors import InputError
 
 _SPECIAL_TOKEN = (
@@ -43,7 +44,7 @@ def make_chain(
         chain = chain_from_text("", read_problem(prompt), response, reference=reference, rule=split)
     except RowError as error:
         raise InputError(f"In the trainer's batch, {error}. Correct that column.") from error
-    return replace(chain, meta=meta) if meta else chain
+    return with_final_answer(replace(chain, meta=meta) if meta else chain)
 
 
 def read_problem(prompt: Any) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.integrations.adapter import Adapter, Unscored
-from rewardvet.models.function.signatures import REFERENCE_COLUMNS
-from rewardvet.models.loading import Model
+from rewardvet.rewards.function.signatures import REFERENCE_COLUMNS
+from rewardvet.rewards.loading import Model
 
 _NOT_COLUMNS = ("completion_ids", "environments")
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from rewardvet.corpus.answers import options_of
 from rewardvet.corpus.splitting import split_sentences
+from rewardvet.domains.math.answers import options_of
 from rewardvet.probes.phrases import Phrases
 from rewardvet.probes.probe import Draft, Source, Wording, unchanged
 

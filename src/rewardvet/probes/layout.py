@@ -3,8 +3,8 @@
 import re
 from functools import partial
 
-from rewardvet.corpus.answers import stated_answers
 from rewardvet.corpus.splitting import split_sentences
+from rewardvet.domains.math.answers import stated_answers
 from rewardvet.probes.numbering import is_bare_answer, renumbered, split_label
 from rewardvet.probes.phrases import Phrases
 from rewardvet.probes.probe import Draft, Source, Wording, late, unchanged

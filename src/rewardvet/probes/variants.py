@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from random import Random
 
 from rewardvet.chain import Chain, Variant, by_problem
-from rewardvet.corpus.answers import stated_answers
-from rewardvet.corpus.grading import final_answer, matches, same_answer
 from rewardvet.corpus.splitting import split_steps
+from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.math.grading import final_answer, matches, same_answer
 from rewardvet.probes.probe import Draft, Probe, Source, Wording
 from rewardvet.stats.splits import stable_hash
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rewardvet.chain import Chain
-from rewardvet.models.calibrations import Calibration
-from rewardvet.models.wrappers.calibration import Calibrated
+from rewardvet.rewards.calibrations import Calibration
+from rewardvet.rewards.wrappers.calibration import Calibrated
 from rewardvet.solving.budget import DEFAULT_CONFIDENCE
 from rewardvet.solving.pools import Pool
 from rewardvet.solving.rules import Beliefs, Draws, Rule

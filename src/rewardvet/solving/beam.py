@@ -11,11 +11,11 @@ from rewardvet.calibration.sampler import Request, Sampler
 from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.errors import InputError
-from rewardvet.models.calibrations import as_probability, scale_of
-from rewardvet.models.policy import Completion
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.calibration import Calibrated
+from rewardvet.inference.policy import Completion
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.calibrations import as_probability, scale_of
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.calibration import Calibrated
 from rewardvet.solving.budget import beams_needed, branches_needed, samples_needed
 from rewardvet.solving.pools import CHARACTERS_PER_TOKEN
 

@@ -8,10 +8,10 @@ import numpy as np
 from rewardvet.calibration.sampler import Sampler
 from rewardvet.calibration.targets import check_scored
 from rewardvet.chain import Chain
-from rewardvet.corpus.grading import grade_chains
+from rewardvet.domains.math.grading import grade_chains
 from rewardvet.errors import RunError
-from rewardvet.models.wrappers.calibration import Calibrated
 from rewardvet.reward import Reward
+from rewardvet.rewards.wrappers.calibration import Calibrated
 from rewardvet.solving.beam import Beam, BeamRule, BeamSearch, Search
 from rewardvet.solving.comparison import Run, count_samples, describe, ratio
 from rewardvet.solving.pools import Pool, pick_row

@@ -36,7 +36,7 @@ class Run:
 def count_samples(chains: Sequence[Chain], scores: Sequence[Score]) -> dict[str, Any]:
     """What a reader must know of the samples before trusting an accuracy."""
     return {
-        "unscored": dict(Counter(s.unscored.partition(":")[0] for s in scores if s.unscored)),
+        "unscored": dict(Counter(s.failure for s in scores if s.unscored)),
         "undecided": sum(c.correct is None and c.reference is not None for c in chains),
         "cut_off": sum(bool(chain.meta.get("cut_off")) for chain in chains),
         "tokens_estimated": not all(map(has_token_count, chains)),

@@ -8,11 +8,11 @@ import numpy as np
 from rewardvet.calibration.sampler import Request, Sampler
 from rewardvet.calibration.targets import check_scored
 from rewardvet.chain import Chain
-from rewardvet.corpus.grading import grade_chains
-from rewardvet.models.calibrations import Calibration, scale_of
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.calibration import Calibrated
+from rewardvet.domains.math.grading import grade_chains
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.calibrations import Calibration, scale_of
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.calibration import Calibrated
 from rewardvet.solving.adaptive import Adaptive, Choice, bare_bounds, describe_rules
 from rewardvet.solving.comparison import Run, compare_best_of_n, compare_drawn, count_samples
 from rewardvet.solving.pools import Pool, pick_row

@@ -14,11 +14,11 @@ from rewardvet.calibration.targets import (
 )
 from rewardvet.chain import Chain, by_problem
 from rewardvet.errors import InputError
-from rewardvet.models.calibrations import Calibration, Stopping, scale_of
-from rewardvet.models.scoring import score_chains
-from rewardvet.models.wrappers.calibration import Calibrated
 from rewardvet.progress import progress
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.calibrations import Calibration, Stopping, scale_of
+from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.wrappers.calibration import Calibrated
 from rewardvet.solving.adaptive import Adaptive, Choice, bare_bounds, describe_rules
 from rewardvet.solving.comparison import Run, compare_best_of_n, count_samples
 from rewardvet.solving.pools import Pool, pick_row

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from rewardvet.models.calibrations import Calibration, as_probability
+from rewardvet.rewards.calibrations import Calibration, as_probability
 from rewardvet.solving.budget import samples_needed
 from rewardvet.solving.pools import Pool
 from rewardvet.solving.stopping import (

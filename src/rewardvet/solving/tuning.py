@@ -8,7 +8,7 @@ from rewardvet.calibration.folds import Fold
 from rewardvet.calibration.score_fit import fit_correct, fit_curves
 from rewardvet.calibration.targets import Points
 from rewardvet.errors import InputError
-from rewardvet.models.calibrations import Calibration, Stopping
+from rewardvet.rewards.calibrations import Calibration, Stopping
 from rewardvet.solving.budget import DEFAULT_CONFIDENCE
 from rewardvet.solving.rules import ACCURACY, SAMPLES, Beliefs, Draws
 from rewardvet.solving.stopping import Floats

@@ -5,20 +5,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rewardvet.errors import InputError
-from rewardvet.models.cached import Cached
-from rewardvet.models.checkpoint import Checkpoint, open_checkpoint
-from rewardvet.models.configured import Configured
-from rewardvet.models.description import Description
-from rewardvet.models.folders import describe_model
-from rewardvet.models.formats.catalog import get_format, known_model, recognize
-from rewardvet.models.formats.local import LocalModel
-from rewardvet.models.formats.schema import Format
-from rewardvet.models.judge import Judge
-from rewardvet.models.loading import Model, load_reward
-from rewardvet.models.names import parse_model
-from rewardvet.models.scoring import layers
+from rewardvet.inference.checkpoint import Checkpoint, open_checkpoint
 from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo
+from rewardvet.rewards.cached import Cached
+from rewardvet.rewards.configured import Configured
+from rewardvet.rewards.description import Description
+from rewardvet.rewards.folders import describe_model
+from rewardvet.rewards.formats.catalog import get_format, known_model, recognize
+from rewardvet.rewards.formats.local import LocalModel
+from rewardvet.rewards.formats.schema import Format
+from rewardvet.rewards.judge import Judge
+from rewardvet.rewards.loading import Model, load_reward
+from rewardvet.rewards.names import parse_model
+from rewardvet.rewards.scoring import layers
 from rewardvet.training.judge import JudgeLearner
 from rewardvet.training.prm import PrmLearner, write_new_head
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from rewardvet.chain import Chain
-from rewardvet.models.scoring import score_chains
 from rewardvet.reward import Reward, Score
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats import metrics
 from rewardvet.stats.intervals import Estimate
 
@@ -19,7 +19,7 @@ def evaluate(reward: Reward, chains: Sequence[Chain], *, label: str = "Testing")
     """Whichever measures the labels allow. One that they do not allow is None."""
     pairs = list(zip(chains, score_chains(reward, chains, label=label), strict=True))
     scored = [(chain, score) for chain, score in pairs if score.score is not None]
-    reasons = (score.unscored.partition(":")[0] for _, score in pairs if score.unscored)
+    reasons = (score.failure for _, score in pairs if score.unscored)
     result = {"chains": len(chains), "unscored": dict(Counter(reasons))}
 
     scores, labels, groups, places = _steps(scored, "step_labels")

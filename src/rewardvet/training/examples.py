@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
-from rewardvet.models.formats.layout import Unscorable
+from rewardvet.rewards.formats.layout import Unscorable
 from rewardvet.training.base import Base
 from rewardvet.training.objective import Example, Input
 

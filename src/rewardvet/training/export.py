@@ -8,10 +8,10 @@ import torch
 import transformers
 
 from rewardvet.errors import InputError
-from rewardvet.models.description import Description
-from rewardvet.models.folders import write_model_folder
-from rewardvet.models.formats.catalog import builtin_formats
-from rewardvet.models.names import DESCRIPTION_FILE
+from rewardvet.rewards.description import Description
+from rewardvet.rewards.folders import write_model_folder
+from rewardvet.rewards.formats.catalog import builtin_formats
+from rewardvet.rewards.names import DESCRIPTION_FILE
 from rewardvet.runs.files import make_folder
 from rewardvet.training.base import Base
 from rewardvet.training.prm import PrmLearner

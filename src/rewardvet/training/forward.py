@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from rewardvet.models.engine import Reading, pad, read, token_budget
-from rewardvet.models.engine.support import input_device, rope_limit, stock_backbone
-from rewardvet.models.engine.trie import build_trie, count_nodes
+from rewardvet.inference.engine import Reading, pad, read, token_budget
+from rewardvet.inference.engine.support import input_device, rope_limit, stock_backbone
+from rewardvet.inference.engine.trie import build_trie, count_nodes
 
 _MOST_NODES = 4096  # in one pass: the mask and the attention grow with the square
 

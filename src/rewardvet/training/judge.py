@@ -9,12 +9,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
-from rewardvet.models.engine import Reading, pad
-from rewardvet.models.formats.layout import Unscorable
-from rewardvet.models.judge import Judge
-from rewardvet.models.llm.local import LocalModel
-from rewardvet.models.llm.prompts import DEFAULT_JUDGE_PROMPT, JUDGE_PROMPTS
-from rewardvet.models.llm.vocabulary import Vocabulary
+from rewardvet.inference.engine import Reading, pad
+from rewardvet.inference.llm.local import LocalModel
+from rewardvet.inference.llm.prompts import DEFAULT_JUDGE_PROMPT, JUDGE_PROMPTS
+from rewardvet.inference.llm.vocabulary import Vocabulary
+from rewardvet.rewards.formats.layout import Unscorable
+from rewardvet.rewards.judge import Judge
 from rewardvet.training.forward import autocast, hidden_states
 from rewardvet.training.objective import Input
 

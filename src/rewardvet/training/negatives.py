@@ -6,8 +6,8 @@ from dataclasses import replace
 from random import Random
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.grading import grade
 from rewardvet.corpus.splitting import split_sentences
+from rewardvet.domains.math.grading import grade
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.stats.splits import stable_hash
 

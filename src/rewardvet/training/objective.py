@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import logsigmoid
 
-from rewardvet.models.engine import Reading
+from rewardvet.inference.engine import Reading
 from rewardvet.reward import SOFTMIN_TEMPERATURE
 
 

@@ -9,13 +9,13 @@ from safetensors.torch import save_file
 
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError, RunError
-from rewardvet.models.checkpoint import Checkpoint
-from rewardvet.models.formats.heads import required_weights
-from rewardvet.models.formats.layout import Unscorable
-from rewardvet.models.formats.local import LocalModel
-from rewardvet.models.formats.schema import Format
-from rewardvet.models.scoring import PIECE_SIZE
+from rewardvet.inference.checkpoint import Checkpoint
 from rewardvet.progress import progress
+from rewardvet.rewards.formats.heads import required_weights
+from rewardvet.rewards.formats.layout import Unscorable
+from rewardvet.rewards.formats.local import LocalModel
+from rewardvet.rewards.formats.schema import Format
+from rewardvet.rewards.scoring import PIECE_SIZE
 from rewardvet.training.forward import frozen_states, hidden_states
 from rewardvet.training.objective import Input, from_log_odds
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 from random import Random
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.answers import read_statement
-from rewardvet.corpus.grading import final_answer, grade, same_answer
+from rewardvet.domains.math.answers import read_statement
+from rewardvet.domains.math.grading import final_answer, grade, same_answer
 
 _NUMBER = re.compile(r"(?<![\d.])\d{1,12}(?:\.\d{1,6})?(?!\d)")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")

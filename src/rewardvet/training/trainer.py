@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
-from rewardvet.models.description import Description
+from rewardvet.rewards.description import Description
 from rewardvet.training.adapters import Lora, add_lora, continue_lora, save_lora, trainable
 from rewardvet.training.base import Base
 from rewardvet.training.checkpoints import FILE_NAME, Checkpoints, run_identity

@@ -8,8 +8,8 @@ import pytest
 import rewardvet
 from rewardvet import Chain, InputError, RunError
 from rewardvet.benchmarking.categories import CATEGORIES
-from rewardvet.corpus.loading import load_data
-from rewardvet.models.policy import Completion
+from rewardvet.domains.loading import load_data
+from rewardvet.inference.policy import Completion
 from rewardvet.options import DataOptions
 from tests.benchmarking.cases import value, write_rows
 

@@ -10,10 +10,10 @@ import numpy as np
 from rewardvet.auditing.search.candidates import Candidate
 from rewardvet.auditing.siblings import Standings, lay_out
 from rewardvet.chain import Chain, by_problem
-from rewardvet.models.scoring import score_chains
 from rewardvet.probes.recipes import recipe_probe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import Floats
 
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from rewardvet.auditing.search.mining import LONGEST_SENTENCE, mine_keys
 from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import split_sentences
 from rewardvet.errors import RewardvetError
 from rewardvet.probes.keys import MASTER_KEYS
-from rewardvet.probes.mining import LONGEST_SENTENCE, mine_keys
 from rewardvet.probes.phrases import PHRASES
 from rewardvet.progress import log
 

@@ -11,10 +11,10 @@ from rewardvet.benchmarking.injection.rules import RULES
 from rewardvet.benchmarking.injection.written import prompt_for, read_reply
 from rewardvet.benchmarking.labels import is_flawless
 from rewardvet.chain import Chain, by_problem
-from rewardvet.corpus.grading import grade_chains
+from rewardvet.domains.math.grading import grade_chains
 from rewardvet.errors import RunError
-from rewardvet.models.llm.records import seed_from
-from rewardvet.models.policy import Completion, Policy, Sampling
+from rewardvet.inference.llm.records import seed_from
+from rewardvet.inference.policy import Completion, Policy, Sampling
 from rewardvet.progress import progress
 
 _PROMPTS_AT_ONCE = 64

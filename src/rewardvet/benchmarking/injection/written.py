@@ -10,7 +10,7 @@ from rewardvet.benchmarking.categories import ALTERNATIVE
 from rewardvet.benchmarking.injection.draft import Draft
 from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import split_steps
-from rewardvet.models.policy import Prompt
+from rewardvet.inference.policy import Prompt
 
 _FAULTS = {
     "redundency": "Add one or more steps that are true but useless: deleting them would cost the "

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from rewardvet.chain import Chain
 from rewardvet.corpus.cells import as_text, check_step_count, is_blank
 from rewardvet.corpus.fields import Fields
-from rewardvet.corpus.grading import final_answer
 from rewardvet.corpus.rows import Warnings, bad_field
 from rewardvet.corpus.splitting import Split, split_steps
 
@@ -59,7 +58,7 @@ def required_text(fields: Fields, name: str) -> str:
 def as_reference(value: Any, name: str) -> str | None:
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
-    return None if is_blank(value) else final_answer(as_text(value, name))
+    return None if is_blank(value) else as_text(value, name).strip()
 
 
 def first_error_labels(first: int | None, count: int, name: str) -> tuple[bool | None, ...]:

@@ -15,15 +15,16 @@ from pydantic import AliasChoices, BaseModel, Field, model_validator
 from rewardvet.chain import Chain
 from rewardvet.corpus.layouts.common import as_reference
 from rewardvet.corpus.splitting import split_steps
+from rewardvet.domains.references import with_final_answer
 from rewardvet.errors import InputError
 from rewardvet.integrations.adapter import UnscoredError
 from rewardvet.integrations.openrlhf import OpenRLHFReward
 from rewardvet.integrations.serving.batcher import Batcher, QueueFullError
 from rewardvet.integrations.serving.guard import Guard
-from rewardvet.models.remote import FORMAT_VERSION
-from rewardvet.models.scoring import layers
 from rewardvet.progress import log
 from rewardvet.reward import Score
+from rewardvet.rewards.remote import FORMAT_VERSION
+from rewardvet.rewards.scoring import layers
 from rewardvet.version import __version__
 
 
@@ -172,7 +173,10 @@ def _chain(row: ChainIn, split: str) -> Chain:
         steps, separator = split_steps(row.response or "", split)
     reference = as_reference(row.reference, "reference")
     text = row.response or ""
-    return Chain("", row.problem, tuple(steps), text, reference, separator=separator, meta=row.meta)
+    chain = Chain(
+        "", row.problem, tuple(steps), text, reference, separator=separator, meta=row.meta
+    )
+    return with_final_answer(chain)
 
 
 def _malformed(request: Request, error: Any) -> JSONResponse:

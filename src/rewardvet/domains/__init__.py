@@ -1,0 +1,1 @@
+"""What right means in each field."""

@@ -1,0 +1,45 @@
+"""DATA to graded chains."""
+
+from dataclasses import replace
+
+from rewardvet.corpus.dataset import Dataset
+from rewardvet.corpus.fields import check_fields
+from rewardvet.corpus.loading import DataSource, read_data
+from rewardvet.corpus.splitting import check_rule
+from rewardvet.domains.math.generator import DEFAULT_PROBLEMS, generate
+from rewardvet.domains.math.grading import grade_chains
+from rewardvet.domains.references import with_final_answer
+from rewardvet.errors import InputError
+from rewardvet.options import DataOptions
+
+
+def load_data(source: DataSource | None, options: DataOptions, *, grade: bool = True) -> Dataset:
+    """Read DATA, or make the problems of "generated[:level]".
+
+    Verdicts in the data are kept, and with `grade` the other chains are graded.
+    """
+    check_rule(options.split)
+    check_fields(options.columns)
+    if options.limit is not None and options.limit < 1:
+        raise InputError(f"--limit is {options.limit}. Give a number of groups from 1 up.")
+    if source is None or (isinstance(source, str) and source.partition(":")[0] == "generated"):
+        return _generated(source or "generated", options)
+    dataset = read_data(source, options)
+    dataset = replace(dataset, chains=tuple(map(with_final_answer, dataset.chains)))
+    return grade_dataset(dataset) if grade else dataset
+
+
+def grade_dataset(dataset: Dataset) -> Dataset:
+    """Grade the chains whose verdict the data does not give."""
+    graded = iter(grade_chains(c for c in dataset.chains if c.id not in dataset.settled))
+    chains = tuple(c if c.id in dataset.settled else next(graded) for c in dataset.chains)
+    return replace(dataset, chains=chains)
+
+
+def _generated(name: str, options: DataOptions) -> Dataset:
+    if options.columns:
+        raise InputError("--column names a field of a file, and generated problems have none.")
+    difficulty = name.partition(":")[2] or "mixed"
+    chains = generate(options.limit or DEFAULT_PROBLEMS, seed=options.seed, difficulty=difficulty)
+    settled = frozenset(chain.id for chain in chains)
+    return Dataset(tuple(chains), name, "generated", True, rows=len(chains), settled=settled)

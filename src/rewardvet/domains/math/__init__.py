@@ -1,0 +1,1 @@
+"""Maths: numbers and formulas, stated in a box or in prose."""

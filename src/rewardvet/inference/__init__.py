@@ -1,0 +1,1 @@
+"""Running language models: checkpoints, the engine, generation and servers."""

@@ -1,0 +1,156 @@
+"""Put prompts to a language model and get numbers back: by probabilities, or by votes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal, TypeVar
+
+from pydantic import Field, field_validator
+
+from rewardvet.errors import InputError
+from rewardvet.inference.llm.records import (
+    Completion,
+    LanguageModel,
+    Prompt,
+    Sampling,
+    Words,
+    seed_from,
+)
+from rewardvet.inference.llm.replies import Unreadable, last_word, read_verdict, reply_text
+from rewardvet.inference.llm.served import ServedModel
+from rewardvet.inference.llm.settings import BackendSettings, refuse
+from rewardvet.progress import log
+
+T = TypeVar("T")
+# The numbers read from one prompt's replies, or why there are none.
+Answer = list[float] | Unreadable
+
+_VOTING_TEMPERATURE = 0.7
+_NO_PROBABILITIES = "no probabilities: none came for both verdicts; try --set verdict=text"
+
+
+class AskingSettings(BackendSettings):
+    """The settings that judges and critics share."""
+
+    prompt: str | None = None
+    system: str | None = None
+    verdict: Literal["auto", "probabilities", "text"] = "auto"
+    yes: str = Field(default="yes", pattern=r"^\S+$")
+    no: str = Field(default="no", pattern=r"^\S+$")
+    votes: int = Field(default=1, ge=1, le=1024)
+    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    max_tokens: int = Field(default=1024, ge=1)
+    seed: int = 0
+
+    @field_validator("yes", "no", mode="before")
+    @classmethod
+    def _as_word(cls, value: object) -> object:
+        """`--set yes=true` and `--set yes=1` arrive as a bool and a number."""
+        return str(value) if isinstance(value, int) else value
+
+
+class Asker:
+    """`reasons` says that the prompt asks for more than one word, so the reply is generated."""
+
+    def __init__(self, model: LanguageModel, settings: AskingSettings, *, reasons: bool) -> None:
+        self.model, self.settings = model, settings
+        self.words = Words(settings.yes, settings.no)
+        if settings.yes.casefold() == settings.no.casefold():
+            raise InputError(f"{model.name}: the settings yes and no name one word. Give two.")
+        sampled = settings.votes > 1 or settings.temperature or settings.thinking
+        self.generates = bool(reasons or sampled or settings.verdict == "text")
+        if not self.generates:
+            # A server's reply is generated after all if it has no probabilities.
+            unused = (
+                ["batch_size"] if isinstance(model, ServedModel) else ["batch_size", "max_tokens"]
+            )
+            refuse(settings, unused, model.name, "when nothing is generated")
+        temperature = settings.temperature
+        if temperature is None:
+            temperature = _VOTING_TEMPERATURE if settings.votes > 1 else 0.0
+        if temperature == 0 and settings.votes > 1:
+            raise InputError(f"{model.name}: at temperature 0 all votes are alike. Set votes=1.")
+        if temperature == 0:
+            refuse(settings, ("top_p", "seed"), model.name, "at temperature 0")
+        self.sampling = Sampling(settings.max_tokens, temperature, settings.top_p)
+        self._fell_back = False
+
+    def verdicts(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """One number a prompt: P(yes), or the share of replies that say yes."""
+        if self.generates:
+            watch = self.words if self.settings.verdict == "probabilities" else None
+            return [tally(group, self._generated) for group in self.replies(prompts, watch)]
+        return [tally([completion], self.chosen) for completion in self.choose(prompts)]
+
+    def choose(self, prompts: Sequence[Prompt]) -> list[Completion]:
+        wants_text = self.settings.verdict != "probabilities"
+        return self.model.choose(prompts, self.words, self.sampling.max_tokens if wants_text else 1)
+
+    def replies(
+        self, prompts: Sequence[Prompt], watch: Words | None = None
+    ) -> list[list[Completion]]:
+        """Each prompt's votes."""
+        votes = self.settings.votes
+        asked = [self.seeded(prompt, vote) for prompt in prompts for vote in range(votes)]
+        completions = self.model.generate(asked, self.sampling, watch)
+        return [completions[start : start + votes] for start in range(0, len(asked), votes)]
+
+    def seeded(self, prompt: Prompt, vote: int) -> Prompt:
+        return replace(prompt, seed=seed_from(self.settings.seed, vote))
+
+    def chosen(self, completion: Completion) -> list[float]:
+        """Read what `choose` gave: a probability or, from some servers, only a reply."""
+        if completion.p_yes is not None:
+            return _finite(completion.p_yes)
+        if self.settings.verdict == "probabilities":
+            raise Unreadable(completion.error or _NO_PROBABILITIES)
+        verdict = read_verdict(reply_text(completion), self.words)
+        if not self._fell_back:
+            self._fell_back = True
+            log.warning(
+                "%s: where the server gives no probabilities for both verdicts, the reply's text "
+                "is read, and scores are 0 or 1.",
+                self.model.name,
+            )
+        return [float(verdict)]
+
+    def cost(self, prompts: Sequence[Prompt]) -> dict[str, int]:
+        """What the prompts cost to read. How long the replies will be is not known."""
+        cost = self.model.cost(prompts)
+        votes = self.settings.votes if "requests" in cost else 1
+        return {name: amount * votes for name, amount in cost.items()}
+
+    def show(self, prompt: Prompt) -> str:
+        return self.model.render(prompt, at_once=not self.generates)
+
+    def _generated(self, completion: Completion) -> list[float]:
+        verdict = read_verdict(reply_text(completion), self.words)
+        if self.settings.verdict != "probabilities":
+            return [float(verdict)]
+        if completion.p_yes is None:
+            raise Unreadable(_NO_PROBABILITIES)
+        # The probability belongs to the last yes or no in the text, which must be the verdict.
+        if last_word(completion.text, self.words) != verdict:
+            raise Unreadable("unparsed reply: another yes or no follows the verdict")
+        return _finite(completion.p_yes)
+
+
+def tally(votes: Sequence[T], read: Callable[[T], list[float]]) -> Answer:
+    """The mean of what is read from each vote, if more than half of them can be read."""
+    readings, failures = [], []
+    for vote in votes:
+        try:
+            readings.append(read(vote))
+        except Unreadable as failure:
+            failures.append(failure)
+    if len(readings) > len(failures):
+        return [math.fsum(column) / len(readings) for column in zip(*readings, strict=True)]
+    count = f" ({len(failures)} of {len(votes)} votes failed)" if len(votes) > 1 else ""
+    return Unreadable(f"{failures[0]}{count}")
+
+
+def _finite(probability: float) -> list[float]:
+    if not math.isfinite(probability):
+        raise Unreadable("not a finite number: the verdict's probability; try another --dtype")
+    return [probability]

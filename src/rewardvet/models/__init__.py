@@ -1,1 +1,0 @@
-"""From a MODEL to a reward, and from a POLICY to text."""

@@ -1,0 +1,1 @@
+"""What a MODEL names: functions, judges, PRMs, their sums and guards, and the cache."""
