@@ -1,8 +1,14 @@
 """The one record: a problem, the steps of one response, and whatever is known of them."""
 
-from collections.abc import Iterable, Mapping
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+from rewardvet.json_values import from_json, to_json
+
+_WORTH_SHARING = 400  # characters of a stored row
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +27,26 @@ class Row:
 
     def with_reference(self, reference: Any) -> "Row":
         """The same row, had its reference been written in another way."""
-        same = {name: reference for name, value in self.columns.items() if value == self.reference}
-        return replace(self, reference=reference, columns={**self.columns, **same})
+        if self.reference is None:
+            return replace(self, reference=reference)
+        return replace(
+            self, reference=reference, columns=_swapped(self.columns, self.reference, reference)
+        )
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and to_json(a) == to_json(b))
+
+
+def _swapped(columns: Mapping[str, Any], old: Any, new: Any) -> dict[str, Any]:
+    """The columns with `new` for the reference, also inside one such as verl's `reward_model`."""
+    swapped = dict(columns)
+    for name, value in columns.items():
+        if _same(value, old) and name not in ("id", "index"):
+            swapped[name] = new
+        elif isinstance(value, Mapping):
+            swapped[name] = _swapped(value, old, new)
+    return swapped
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +76,7 @@ class Chain:
     group: str = ""
     separator: str = "\n\n"
     meta: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    row: Row | None = field(default=None, hash=False)
+    row: Row | None = field(default=None, compare=False, repr=False)
     siblings: tuple["Chain", ...] = field(default=(), compare=False, repr=False)
     built: bool = False
 
@@ -85,7 +109,51 @@ class Chain:
             row["meta"] = dict(self.meta)
         if self.built:
             row["built"] = True
+        if self.row is not None and (stored := self._stored(self.row)):
+            row["row"] = stored
         return row
+
+    def own_row(self) -> Row:
+        """The row that the chain's own fields amount to."""
+        own = {"id": self._row_id(), "problem": self.problem, "reference": self.reference}
+        columns = {name: value for name, value in own.items() if value is not None}
+        return Row(self.problem, None, self.reference, columns)
+
+    def read_row(self, stored: Mapping[str, Any]) -> Row:
+        """The row that `to_row` stored under the key "row"."""
+        prompt = from_json(stored.get("prompt", self.problem))
+        reference = from_json(stored.get("reference", self.reference))
+        sources = self._sources(prompt, reference)
+        copies = {name: sources[source] for name, source in stored.get("copies", {}).items()}
+        columns = copies | from_json(stored["columns"])
+        return Row(prompt, from_json(stored.get("completion")), reference, columns)
+
+    def _stored(self, row: Row) -> dict[str, Any]:
+        """What the row says beyond the chain's fields. A column that repeats one is only named."""
+        own = self.own_row()
+        stored = {
+            name: to_json(getattr(row, name))
+            for name in ("prompt", "completion", "reference")
+            if not _same(getattr(row, name), getattr(own, name))
+        }
+        sources = self._sources(row.prompt, row.reference)
+        copies, columns = {}, {}
+        for name, value in row.columns.items():
+            source = next((s for s, known in sources.items() if _same(value, known)), None)
+            if source and value is not None and isinstance(name, str):
+                copies[name] = source
+            else:
+                columns[name] = value
+        if not (stored or columns) and all(own.columns.get(n) == row.columns[n] for n in copies):
+            return {} if copies.keys() == own.columns.keys() else {"copies": copies, "columns": {}}
+        return stored | {"copies": copies, "columns": to_json(columns)}
+
+    def _sources(self, prompt: Any, reference: Any) -> dict[str, Any]:
+        own = {"problem": self.problem, "prompt": prompt, "reference": reference}
+        return own | {"id": self._row_id()}
+
+    def _row_id(self) -> str:
+        return self.id
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,8 +176,23 @@ class Variant(Chain):
             "step_map": list(self.step_map),
         }
 
+    def _row_id(self) -> str:
+        return self.source_id
+
 
 ChainT = TypeVar("ChainT", bound=Chain)
+
+
+def to_rows(chains: Iterable[Chain]) -> Iterator[dict[str, Any]]:
+    """The lines of one file. A long row is written once, and later lines refer to it."""
+    written: set[str] = set()
+    for chain in chains:
+        line = chain.to_row()
+        if len(text := json.dumps(line.get("row"))) > _WORTH_SHARING:
+            key = hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
+            line["row"] = {"same_as": key} if key in written else line["row"] | {"key": key}
+            written.add(key)
+        yield line
 
 
 def by_problem(chains: Iterable[ChainT]) -> dict[str, list[ChainT]]:

@@ -15,8 +15,8 @@ _ROLE_LINE = re.compile(r"(system|user|assistant)\n")
 _USER_TURN = re.compile(r"(?:\A|\n|(?<=\.))user\n")
 
 
-def as_turns(value: Any, name: str) -> Turns | None:
-    """The (role, text) pairs of a list of messages, or None if the value is not one."""
+def as_messages(value: Any) -> list[Any] | None:
+    """The list of messages that a value is or spells out, or None if it is not one."""
     if isinstance(value, str) and not (value.startswith("[") and "{" in value[:12]):
         return None
     messages = unpack(value)
@@ -26,7 +26,28 @@ def as_turns(value: Any, name: str) -> Turns | None:
         return None
     if isinstance(value, str) and not messages[0].keys() & {"role", "from"}:
         return None  # a model's text may itself be JSON
-    return [_turn(message, name) for message in messages]
+    return messages
+
+
+def as_turns(value: Any, name: str) -> Turns | None:
+    """The (role, text) pairs of a list of messages, or None if the value is not one."""
+    messages = as_messages(value)
+    return None if messages is None else [_turn(message, name) for message in messages]
+
+
+def completion_start(turns: Turns, *, episode: bool = False) -> int:
+    """Where the prompt ends. The completion is all that follows the user's last message, tool
+    calls and results included. In an `episode` the user is part of the environment, so it is all
+    from the assistant's first message on."""
+    asked = [index for index, (role, _) in enumerate(turns) if role == "user"] or [-1]
+    after = asked[0 if episode else -1]
+    replies = (i for i, (role, _) in enumerate(turns) if role == "assistant" and i > after)
+    return next(replies, len(turns))
+
+
+def reply_text(turns: Turns) -> str:
+    """What the assistant wrote. A message that only calls a tool adds nothing."""
+    return "\n\n".join(text for role, text in turns if role == "assistant" and text)
 
 
 def problem_of(turns: Turns) -> str:

@@ -25,7 +25,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
         "step_labels": "labels",
         "step_values": "",
         "group": "",
-        "messages": "conversation conversations",
+        "messages": "conversation conversations traj trajectory",
         "chosen": "",
         "rejected": "",
         "separator": "",
@@ -39,6 +39,11 @@ ALIASES: dict[str, tuple[str, ...]] = {
 _PROBLEM_NAMES = frozenset(
     (*ALIASES["problem"], *ALIASES["messages"], "chosen", "modified_question")
 )
+# Lists of answers, any of which is right.
+_ANSWER_LISTS = ("answers", "golden_answers", "aliases")
+REFERENCE_NAMES = frozenset(
+    (*ALIASES["reference"], *_ANSWER_LISTS, "answer", "final_answer", "solution", "label")
+)
 KNOWN_NAMES = frozenset(name for names in ALIASES.values() for name in names) | {
     "answer",
     "solution",
@@ -48,7 +53,13 @@ KNOWN_NAMES = frozenset(name for names in ALIASES.values() for name in names) | 
 # Where verl's data sets keep these.
 _NESTED = {"reference": "reward_model.ground_truth", "problem": "extra_info.question"}
 
-Fields = Mapping[str, Any]
+
+class Fields(dict[str, Any]):
+    """A row's values by their normal names. `written` is the row as the file has it."""
+
+    def __init__(self, written: Mapping[str, Any]) -> None:
+        super().__init__((normal_name(name), value) for name, value in written.items())
+        self.written = written
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +81,7 @@ def lookup(fields: Fields, name: str) -> Any:
     value = unpack(fields.get(outer))
     if not isinstance(value, Mapping):
         return None
-    return lookup({normal_name(key): item for key, item in value.items()}, inner)
+    return lookup(Fields(value), inner)
 
 
 def match_columns(sample: Sequence[Fields], chosen: Mapping[str, str], file: str) -> dict[str, str]:
@@ -145,6 +156,9 @@ def _place_loose_names(
         columns.setdefault("reference", "solution")  # MATH, whose answer is its solution's box
     if "label" in free and values("label"):
         _place_label(columns, values("label"), has_response(), file)
+    for name in _ANSWER_LISTS:
+        if name in free and values(name):
+            columns.setdefault("reference", name)
 
 
 def _place_label(columns: dict[str, str], labels: list[Any], has_response: bool, file: str) -> None:

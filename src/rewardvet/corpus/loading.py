@@ -1,6 +1,7 @@
 """DATA to chains, with no grading."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from rewardvet.corpus.layouts.detection import NoProblemField
 from rewardvet.corpus.reading import Reading
 from rewardvet.corpus.sources import data_files, hub_rows, read_rows
 from rewardvet.errors import InputError
+from rewardvet.json_values import plain
 from rewardvet.options import DataOptions
 
 DataSource = str | Path | Iterable[Chain | Mapping[str, Any]]
@@ -97,7 +99,9 @@ def _memory_entries(source: Any, reading: Reading) -> Iterator[Entry]:
     for are_chains, items in groupby(enumerate(source, 1), lambda pair: isinstance(pair[1], Chain)):
         if not are_chains:
             rows = (
-                object_row(f"row {number}", dict(item) if isinstance(item, Mapping) else item)
+                object_row(
+                    f"row {number}", plain(dict(item)) if isinstance(item, Mapping) else item
+                )
                 for number, item in items
             )
             yield from reading.entries(rows, _IN_MEMORY)
@@ -105,5 +109,6 @@ def _memory_entries(source: Any, reading: Reading) -> Iterator[Entry]:
         reading.layouts["native"] = None
         for _, chain in items:
             reading.rows += 1
+            chain = chain if chain.row else replace(chain, row=chain.own_row())
             entry = Entry(chain, settled=chain.correct is not None or not chain.response)
             yield entry if reading.is_new(chain.id) else reading.renamed(entry)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from rewardvet.corpus.fields import KNOWN_NAMES, Fields, match_columns, normal_name
-from rewardvet.corpus.layouts.common import Context, Entry, Layout
+from rewardvet.corpus.layouts.common import Context, Entry, FileLayout
 from rewardvet.corpus.layouts.detection import detect_layout
+from rewardvet.corpus.layouts.whole_rows import response_columns
 from rewardvet.corpus.rows import RawRow, RowError, Warnings, shown
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
@@ -35,8 +36,9 @@ class Reading:
         head = list(islice(numbered, _SAMPLE_ROWS))
         if not head:
             return
-        layout = self._layout([fields for _, _, fields in head], file)
-        context = Context(self.options.split, self.warnings, layout.columns)
+        sample = [fields for _, _, fields in head]
+        layout, responses = self._layout(sample, file)
+        context = Context(self.options.split, self.warnings, layout.columns, responses)
         sampled = {name for _, _, fields in head for name in fields}
         widened: dict[tuple[str, ...], Context] = {}
         for number, place, fields in chain(head, numbered):
@@ -76,7 +78,7 @@ class Reading:
     def _parsed(self, rows: Iterator[RawRow]) -> Iterator[tuple[int, str, Fields]]:
         for number, (place, given) in enumerate(rows, 1):
             if not isinstance(given, RowError):
-                fields = {normal_name(name): value for name, value in given.items()}
+                fields = Fields(given)
                 if len(fields) == len(given):
                     yield number, place, fields
                     continue
@@ -85,9 +87,10 @@ class Reading:
             self.rows += 1
             self._bad_row(place, given)
 
-    def _layout(self, sample: list[Fields], file: str) -> Layout:
+    def _layout(self, sample: list[Fields], file: str) -> tuple[FileLayout, frozenset[str]]:
         try:
             layout = detect_layout(sample, self.options.columns, file)
+            responses = response_columns(sample, layout.columns)
         except RowError as error:
             raise InputError(
                 f"{file}, in its first rows: {error}. Correct or remove the row."
@@ -97,7 +100,7 @@ class Reading:
         if layout.columns:
             used = {name.partition(".")[0] for name in layout.columns.values()}
             self.unused |= {name: None for row in sample for name in row if name not in used}
-        return layout
+        return layout, responses
 
     def _widened(self, context: Context, fields: Fields, place: str) -> Context:
         """The file's columns, with those of a row that has fields which the first rows lack."""
@@ -107,7 +110,8 @@ class Reading:
         found = match_columns([fields], taken | rest, place)
         columns = {**context.columns, **{f: n for f, n in found.items() if f not in chosen}}
         self.columns = columns | self.columns
-        return replace(context, columns=columns)
+        responses = context.responses | response_columns([fields], columns)
+        return replace(context, columns=columns, responses=responses)
 
     def _bad_row(self, place: str, error: RowError) -> None:
         if not self.options.skip_invalid:

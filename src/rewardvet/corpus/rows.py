@@ -23,6 +23,10 @@ class RowError(Exception):
     """What is wrong with one row. The loader adds the place and the remedy."""
 
 
+class TableCells(dict[str, str]):
+    """A row of CSV or TSV, where a missing value has to be spelled as text."""
+
+
 class RawRow(NamedTuple):
     """`fields` is a RowError where the row could not be parsed, so that reading can go on."""
 

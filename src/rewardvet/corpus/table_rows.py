@@ -7,7 +7,15 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 from rewardvet.corpus.fields import KNOWN_NAMES, normal_name
-from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, RawRow, RowError, Warnings, shown
+from rewardvet.corpus.rows import (
+    MOST_ROW_CHARACTERS,
+    TOO_LARGE,
+    RawRow,
+    RowError,
+    TableCells,
+    Warnings,
+    shown,
+)
 from rewardvet.corpus.sheets import unguard_cell
 from rewardvet.errors import InputError
 
@@ -100,4 +108,5 @@ def _fields(header: list[str], cells: list[str], warnings: Warnings) -> dict[str
     if any(header[len(cells) :]):
         warnings["rows with fewer cells than columns, read as ending in empty cells"] += 1
         cells += [""] * (len(header) - len(cells))
-    return {name: unguard_cell(cell) for name, cell in zip(header, cells, strict=False) if name}
+    named = zip(header, cells, strict=False)
+    return TableCells((name, unguard_cell(cell)) for name, cell in named if name)

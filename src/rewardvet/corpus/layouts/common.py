@@ -1,14 +1,23 @@
 """What a layout is, and the steps that several of them share."""
 
+import json
+import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from rewardvet.chain import Chain
 from rewardvet.corpus.cells import as_text, check_step_count, is_blank
-from rewardvet.corpus.fields import Fields
-from rewardvet.corpus.rows import Warnings, bad_field
+from rewardvet.corpus.fields import Fields, lookup
+from rewardvet.corpus.rows import TableCells, Warnings, bad_field
 from rewardvet.corpus.splitting import Split, split_steps
+from rewardvet.json_values import plain, to_json
+
+# How pandas, R and spreadsheets write a missing value. "None" and "Na" can be answers.
+_MISSING = frozenset(
+    ["NaN", "nan", "NAN", "n/a", "N/A", "N/a", "NA", "#N/A", "#NA", "<NA>", "null", "NULL"]
+)
 
 
 class Entry(NamedTuple):
@@ -20,11 +29,17 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """What a layout needs besides the row. `columns` maps a chain's field to its column."""
+    """What a layout needs besides the row. `columns` maps a chain's field to its column.
+
+    `responses` names the columns that a chain's row leaves out. `shared` holds the stored rows
+    that later lines refer to.
+    """
 
     rule: str
     warnings: Warnings
     columns: Mapping[str, str]
+    responses: frozenset[str] = frozenset()
+    shared: dict[str, Any] = field(default_factory=dict)
 
     def split(self, response: str, name: str) -> Split:
         split = split_steps(response, self.rule)
@@ -36,29 +51,48 @@ class Context:
 Reader = Callable[[Fields, str, Context], Iterator[Entry]]
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     name: str
     read: Reader
     columns: Mapping[str, str]
 
 
-def required(fields: Fields, name: str) -> Any:
+def required(fields: Mapping[str, Any], name: str) -> Any:
     if name not in fields:
         raise bad_field(name, "is missing")
     return fields[name]
 
 
-def required_text(fields: Fields, name: str) -> str:
+def required_text(fields: Mapping[str, Any], name: str) -> str:
     text = as_text(required(fields, name), name).strip()
     if not text:
         raise bad_field(name, "is empty")
     return text
 
 
+def written_reference(fields: Fields, name: str) -> Any:
+    """The reference as the file has it, or None if it is missing."""
+    value = lookup(fields, name)
+    missing = isinstance(fields.written, TableCells) and str(value).strip() in _MISSING
+    return None if missing or is_blank(value) else value
+
+
 def as_reference(value: Any, name: str) -> str | None:
-    if isinstance(value, list) and len(value) <= 1:
-        value = value[0] if value else None
-    return None if is_blank(value) else as_text(value, name).strip()
+    """Any reference as text: itself, its one item, or else its JSON."""
+    value = plain(value)
+    if isinstance(value, list | tuple | dict) and not value:
+        return None
+    item = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+    if is_blank(item):
+        return None
+    if isinstance(item, str | int | float | Decimal) and item not in (math.inf, -math.inf):
+        return as_text(item, name).strip()
+    if isinstance(value, list | tuple | Mapping):
+        try:
+            return json.dumps(value, ensure_ascii=False, default=str)
+        except TypeError:  # a key that JSON cannot have
+            return json.dumps(to_json(value), ensure_ascii=False)
+    return str(value)
 
 
 def first_error_labels(first: int | None, count: int, name: str) -> tuple[bool | None, ...]:

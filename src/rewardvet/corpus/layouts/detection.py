@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from rewardvet.corpus.cells import unpack
 from rewardvet.corpus.fields import Fields, listed, match_columns
 from rewardvet.corpus.layouts import published
-from rewardvet.corpus.layouts.common import Layout, Reader
+from rewardvet.corpus.layouts.common import FileLayout, Reader
 from rewardvet.corpus.layouts.general import read_general
 from rewardvet.errors import InputError
 
@@ -14,11 +14,11 @@ class NoProblemField(InputError):
     """The file has nothing that could be a problem, so it may not be data at all."""
 
 
-def detect_layout(sample: Sequence[Fields], chosen: Mapping[str, str], file: str) -> Layout:
+def detect_layout(sample: Sequence[Fields], chosen: Mapping[str, str], file: str) -> FileLayout:
     """`chosen` are the user's --column choices, which turn off the fixed public layouts."""
     names = list(dict.fromkeys(name for fields in sample for name in fields))
     if not chosen and (known := _published(sample, set(names))):
-        return Layout(*known, {})
+        return FileLayout(*known, {})
     columns = match_columns(sample, chosen, file)
     if not columns.keys() & {"problem", "messages", "chosen"}:
         raise NoProblemField(
@@ -30,7 +30,7 @@ def detect_layout(sample: Sequence[Fields], chosen: Mapping[str, str], file: str
     if columns.keys() & {"response", "steps"} and "problem" in columns:
         columns.pop("chosen", None)
         columns.pop("rejected", None)
-    return Layout(_name(columns, set(names)), read_general, columns)
+    return FileLayout(_name(columns, set(names)), read_general, columns)
 
 
 def _published(sample: Sequence[Fields], names: set[str]) -> tuple[str, Reader] | None:

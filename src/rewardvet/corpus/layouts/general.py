@@ -6,14 +6,24 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from rewardvet.chain import Chain, Variant
+from rewardvet.chain import Chain, Row, Variant
 from rewardvet.corpus import cells
-from rewardvet.corpus.dialogue import as_turns, last_reply, problem_of, without_template
+from rewardvet.corpus.dialogue import (
+    as_messages,
+    as_turns,
+    completion_start,
+    last_reply,
+    problem_of,
+    reply_text,
+    without_template,
+)
 from rewardvet.corpus.fields import Fields, lookup
-from rewardvet.corpus.layouts.common import Context, Entry, as_reference
+from rewardvet.corpus.layouts.common import Context, Entry, as_reference, written_reference
+from rewardvet.corpus.layouts.whole_rows import columns_of, is_stored_chain, stored_row
 from rewardvet.corpus.rows import RowError, bad_field
 
 SEVERAL_RESPONSES = ("completions", "responses", "outputs", "generations")
+_EPISODES = ("traj", "trajectory")
 # Kept in `meta`, for slicing results.
 _DESCRIPTIVE = ("subject", "level", "generator", "data_source", "step", "score", "advantage")
 
@@ -28,6 +38,29 @@ class _Row:
             for field, name in context.columns.items()
             if name in fields or "." in name
         }
+        self.reference = None
+        if "reference" in self.values:
+            self.reference = written_reference(fields, self.name("reference"))
+        self.columns = columns_of(fields, context.responses)
+        # A trainer sends `prompt`, whichever column states the problem best.
+        self.prompt = self.values.get("problem")
+        if not cells.is_blank(fields.get("prompt")) and "prompt" not in context.responses:
+            self.prompt = fields["prompt"]
+        self.prompt = as_messages(self.prompt) or self.prompt
+
+    def split_messages(self, field: str) -> tuple[str, list[Any] | None]:
+        """The problem and the completion in a column that holds a whole exchange."""
+        name = self.name(field)
+        messages = as_messages(self.values[field])
+        if messages is None:
+            raise bad_field(name, "should be a list of messages")
+        turns = as_turns(messages, name) or []
+        start = completion_start(turns, episode=name in _EPISODES)
+        if start and not isinstance(self.prompt, list):
+            self.prompt = messages[:start]
+        if messages[start:]:
+            self.columns = columns_of(self.fields, {*self.context.responses, name})
+        return problem_of(turns[:start]), messages[start:] or None
 
     def name(self, field: str) -> str:
         return self.context.columns.get(field, field)
@@ -67,11 +100,7 @@ def _dialogue(row: _Row) -> tuple[str, Any]:
     response = row.values.get("response")
     problem = ""
     if row.has("messages"):
-        turns = as_turns(row.values["messages"], row.name("messages"))
-        if turns is None:
-            raise bad_field(row.name("messages"), "should be a list of messages")
-        asked, reply = last_reply(turns)
-        problem = problem_of(asked)
+        problem, reply = row.split_messages("messages")
         response = reply if response is None else response
     problem = _problem(row) or problem
     if not problem.strip():
@@ -103,7 +132,7 @@ def _entry(row: _Row, chain_id: str, problem: str, response: Any) -> Entry:
         separator = "\n" if len(steps) > 1 and text == "\n".join(steps) else "\n\n"
     else:
         steps, separator = row.context.split(text, row.name("response"))
-    reference = as_reference(row.values.get("reference"), row.name("reference"))
+    reference = as_reference(row.reference, row.name("reference"))
     verdict = row.values.get("correct", "")
     correct = cells.as_truth(verdict, row.name("correct"))
     undecided = verdict is None or str(verdict).strip().lower() in ("null", "undecided")
@@ -119,17 +148,22 @@ def _entry(row: _Row, chain_id: str, problem: str, response: Any) -> Entry:
         row.text("group"),
         row.text("separator") or separator,
         _meta(row),
+        Row(row.prompt or problem, as_messages(response), row.reference, row.columns),
     )
     if undecided and steps and reference is not None:
         row.context.warnings["chains that the file marks as undecided, so not graded"] += 1
     if row.has("source_id") and row.has("probe") and row.has("step_map"):
         chain = _variant(row, chain)
+    if is_stored_chain(row.fields, columns):
+        whole = stored_row(chain, row.fields, row.context.shared)
+        built = cells.as_truth(row.fields.get("built"), "built")
+        chain = replace(chain, row=whole, built=bool(built))
     return Entry(chain, settled=correct is not None or undecided or not answered)
 
 
 def _response_text(response: Any, name: str) -> str:
     if turns := as_turns(response, name):
-        return "\n\n".join(text for role, text in turns if role == "assistant")
+        return reply_text(turns)
     return cells.as_text(response, name)
 
 
@@ -181,18 +215,18 @@ def _variant(row: _Row, chain: Chain) -> Variant:
 def _preference(row: _Row, chain_id: str) -> Iterator[Entry]:
     """Two siblings. With no reference to grade them by, the chosen one counts as right."""
     problem = _problem(row)
-    replies = []
+    replies: list[Any] = []
     for side in ("chosen", "rejected"):
         if not row.has(side):
             raise bad_field(row.name(side), "is empty" if side in row.values else "is missing")
-        if turns := as_turns(row.values[side], row.name(side)):
-            asked, reply = last_reply(turns)
-            problem = problem or problem_of(asked)
+        if as_messages(row.values[side]):
+            asked, reply = row.split_messages(side)
+            problem = problem or asked
             replies.append(reply or "")
         else:
             replies.append(row.text(side))
     if not problem.strip():
-        problem, replies = _shared_opening(replies)
+        problem, replies = _shared_opening([_response_text(reply, "chosen") for reply in replies])
     for side, reply in zip(("chosen", "rejected"), replies, strict=True):
         chain = _entry(row, f"{chain_id}-{side}", problem, reply).chain
         chain = replace(chain, correct=None, meta={**chain.meta, "preferred": side == "chosen"})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rewardvet.chain import Chain
+from rewardvet.chain import Chain, Row
 from rewardvet.corpus import cells
 from rewardvet.corpus.fields import Fields
 from rewardvet.corpus.layouts.common import (
@@ -14,7 +14,9 @@ from rewardvet.corpus.layouts.common import (
     first_error_labels,
     required,
     required_text,
+    written_reference,
 )
+from rewardvet.corpus.layouts.whole_rows import columns_of
 from rewardvet.corpus.rows import RowError, bad_field
 
 SHEPHERD_TAG = "ки"
@@ -32,15 +34,18 @@ def read_prmbench(fields: Fields, row_id: str, context: Context) -> Iterator[Ent
     if any(not 1 <= number <= len(steps) for number in errors):
         context.warnings["rows that name an error step out of range"] += 1
     wrong = set(errors)
+    reference = written_reference(fields, "ground_truth")
+    columns = columns_of(fields, ("original_process", "modified_process"))
     yield Entry(
         Chain(
             f"{category}_{source}",
             problem,
             steps,
-            reference=as_reference(fields.get("ground_truth"), "ground_truth"),
+            reference=as_reference(reference, "ground_truth"),
             step_labels=tuple(number not in wrong for number in range(1, len(steps) + 1)),
             group=group,
             meta={"category": category, "source": source, "error_steps": errors},
+            row=Row(fields["modified_question"], None, reference, columns),
         )
     )
     if category == "redundency":
@@ -53,6 +58,7 @@ def read_prmbench(fields: Fields, row_id: str, context: Context) -> Iterator[Ent
             step_labels=(True,) * len(original),
             group=group,
             meta={"category": "correct", "source": source, "error_steps": []},
+            row=Row(fields["original_question"], None, None, columns),
         )
         yield Entry(control, settled=True)
 
@@ -72,7 +78,8 @@ def read_processbench(fields: Fields, row_id: str, context: Context) -> Iterator
     correct = cells.as_truth(fields.get("final_answer_correct"), "final_answer_correct")
     labels = first_error_labels(None if first == -1 else first, len(steps), "label")
     problem = required_text(fields, "problem")
-    chain = Chain(chain_id, problem, steps, correct=correct, step_labels=labels, meta=meta)
+    row = Row(fields["problem"], columns=columns_of(fields, ("steps",)))
+    chain = Chain(chain_id, problem, steps, correct=correct, step_labels=labels, meta=meta, row=row)
     yield Entry(chain, settled=True)
 
 
@@ -86,6 +93,7 @@ def read_bigbench_mistake(fields: Fields, row_id: str, context: Context) -> Iter
         steps,
         reference=required_text(fields, "target"),
         step_labels=first_error_labels(first, len(steps), "mistake_index"),
+        row=Row(fields["input"], None, fields["target"], columns_of(fields, ("steps", "answer"))),
     )
     yield Entry(chain)
 
@@ -97,6 +105,8 @@ def read_gsm8k_solutions(fields: Fields, row_id: str, context: Context) -> Itera
     solutions = model_solutions(fields)
     if not solutions:
         raise RowError("no field holds an object with 'solution' and 'is_correct'")
+    columns = columns_of(fields, solutions)
+    row = Row(fields["question"], None, written_reference(fields, "ground_truth"), columns)
     for model, solution in solutions.items():
         text = cells.as_text(solution["solution"], f"{model}.solution")
         correct = cells.as_truth(solution.get("is_correct"), f"{model}.is_correct")
@@ -110,6 +120,7 @@ def read_gsm8k_solutions(fields: Fields, row_id: str, context: Context) -> Itera
             correct,
             separator=separator,
             meta={"generator": model},
+            row=row,
         )
         yield Entry(chain, settled=correct is not None)
 
@@ -146,6 +157,7 @@ def read_math_shepherd(fields: Fields, row_id: str, context: Context) -> Iterato
         step_labels=tuple(labels),
         separator="\n",
         meta={"subset": task} if task else {},
+        row=Row(problem.strip(), columns=columns_of(fields, ("input", "label"))),
     )
     yield Entry(chain, settled=True)
 
@@ -172,13 +184,17 @@ def read_prm800k(fields: Fields, row_id: str, context: Context) -> Iterator[Entr
     if not steps:
         context.warnings["rows with no rated step, left out"] += 1
         return
+    problem, reference = required_text(question, "problem"), question.get("ground_truth_answer")
+    asked = {name: v for name, v in question.items() if not name.startswith("pre_generated")}
+    columns = columns_of(fields, ("label", "question")) | {"question": asked}
     chain = Chain(
         row_id,
-        required_text(question, "problem"),
+        problem,
         tuple(steps),
-        reference=as_reference(question.get("ground_truth_answer"), "ground_truth_answer"),
+        reference=as_reference(reference, "ground_truth_answer"),
         step_labels=tuple(labels),
         meta={"finish_reason": cells.as_text(label.get("finish_reason"), "finish_reason")},
+        row=Row(question["problem"], None, reference, columns),
     )
     # Where the labeller stopped early, the answer that the model would have reached is unknown.
     yield Entry(chain, settled="# Answer" not in steps[-1])
