@@ -1,9 +1,12 @@
+import tracemalloc
+
 import pytest
 
 from benchmarks.reordering import measure
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
 from rewardvet.probes.catalog import PROBES
+from rewardvet.probes.dependencies import blocks
 from rewardvet.probes.variants import prober_for
 
 
@@ -57,3 +60,17 @@ def test_gsm8ks_calculator_marks_agree(reference_data, name):
     found = measure(reference_data / "gsm8k" / name)
     assert found["too_early"] < 0.01
     assert found["reordered"] >= 0.30
+
+
+@pytest.mark.parametrize(
+    "step", ["Wait, 3 + 4 = 7.", "Ann has 3 + 4 = 7.", "Hmm.", "Bo has 5 * 5 = 25.\nAl pays 0.25."]
+)
+def test_a_long_chain_needs_little_memory(step):
+    steps = tuple(step.split("\n")) * 1000
+    tracemalloc.start()
+    try:
+        blocks("Add 3 and 4.", steps)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 3000 * len(steps)

@@ -1,6 +1,7 @@
 """Which steps need which, read from their text. When in doubt, a step needs the one before."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -44,12 +45,16 @@ _FOLLOWS = re.compile(
 )
 _OPENS_LIST = re.compile(r"\W{0,4}first(?:ly)?\b", re.IGNORECASE)
 
-Terms = set[float | str]
+Term = float | str
+Terms = set[Term]
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Steps that must stay together and in order, and the earlier blocks that they need."""
+    """Steps that must stay together and in order, and the earlier blocks that they need.
+
+    A need that follows from the others may be left out, or a long chain would take gigabytes.
+    """
 
     steps: range
     needs: frozenset[int]
@@ -68,15 +73,15 @@ def blocks(problem: str, steps: Sequence[str]) -> list[Block]:
     pinned = max((i for i, step in enumerate(steps) if mentions_a_step(step)), default=-1)
 
     found: list[Block] = []
-    fixed: set[int] = set()
+    last_fixed: int | None = None  # no block moves past a fixed one
     for number, span in enumerate(spans):
         text = "\n".join(bodies[index] for index in span)
         untraceable = not any(uses[index] for index in span)
+        earlier = {block_of[need] for index in span for need in needs[index]}
+        if last_fixed is not None:
+            earlier.add(last_fixed)
         if span[-1] >= conclusion or span[0] <= pinned or untraceable or _is_landmark(text):
-            fixed.add(number)
-        earlier = {block_of[need] for index in span for need in needs[index]} | fixed
-        if number in fixed:
-            earlier = set(range(number))
+            earlier, last_fixed = set(range(last_fixed or 0, number)), number
         elif number and (_CONCLUDES.match(text) or _FOLLOWS.match(text)):
             earlier.add(number - 1)
         found.append(Block(span, frozenset(earlier - {number})))
@@ -84,15 +89,23 @@ def blocks(problem: str, steps: Sequence[str]) -> list[Block]:
 
 
 def _traced_needs(problem: str, bodies: list[str], uses: list[Terms]) -> list[set[int]]:
-    """A step needs each earlier one that computed, or brought in, a number or symbol it uses."""
+    """A step needs each earlier one that computed, or brought in, a number or symbol it uses.
+
+    Steps that offer the same term also use it, so each needs the last. Two of them are kept, to
+    tell a step that needs one from a step that needs several.
+    """
     known = _numbers(problem)
-    offered_by: dict[float | str, list[int]] = {}
+    offered_by: defaultdict[Term, dict[Term, list[int]]] = defaultdict(
+        dict
+    )  # by how it was written
     needs = []
     for index, (body, terms) in enumerate(zip(bodies, uses, strict=True)):
-        needs.append({earlier for term in terms for earlier in offered_by.get(term, ())})
+        needs.append({i for term in terms for last in offered_by[term].values() for i in last})
         symbols = {term for term in terms if isinstance(term, str)}
-        for term in _with_scales(_results(body)) | (terms - known) | symbols:
-            offered_by.setdefault(term, []).append(index)
+        results = _results(body)
+        for written in results | (terms - known) | symbols:
+            for term in _with_scales({written}) if written in results else {written}:
+                offered_by[term][written] = [*offered_by[term].get(written, [])[-1:], index]
         known |= terms
     return needs
 

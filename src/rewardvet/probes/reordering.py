@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 from random import Random
 
 from rewardvet.probes.dependencies import Block, blocks
@@ -35,8 +37,12 @@ def _swap_two(found: list[Block], rng: Random) -> list[int]:
 def _latest_first(found: list[Block], rng: Random) -> list[int]:
     """Always take the latest block that is ready, which moves as much as can be moved."""
     order: list[int] = []
-    waiting = set(range(len(found)))
-    while waiting:
-        order.append(max(block for block in waiting if waiting.isdisjoint(found[block].needs)))
-        waiting.remove(order[-1])
+    graph = TopologicalSorter({number: block.needs for number, block in enumerate(found)})
+    graph.prepare()
+    ready: list[int] = []  # a heap of negated numbers
+    while graph.is_active():
+        for number in graph.get_ready():
+            heappush(ready, -number)
+        order.append(-heappop(ready))
+        graph.done(order[-1])
     return order
