@@ -1,11 +1,15 @@
 import gzip
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+import rewardvet
 from rewardvet.errors import InputError
 from rewardvet.runs.files import check_writable, whole_file, write_rows
-from rewardvet.runs.folder import finish_run, open_run, read_result, scratch
+from rewardvet.runs.folder import exclusive, finish_run, open_run, read_result, scratch
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -59,3 +63,41 @@ def test_a_newer_format_is_refused():
     finish_run(folder, {"format_version": 99})
     with pytest.raises(InputError, match="Upgrade"):
         read_result(folder)
+
+
+def test_a_folder_is_locked_until_its_run_ends_or_fails():
+    refusals = []
+
+    def audit(reward):
+        options = {"limit": 2, "probes": ["control"], "cache": False, "overwrite": True}
+        return rewardvet.audit(reward, out="run", **options)
+
+    def while_running(response):
+        if not refusals:
+            other = "import filelock; filelock.FileLock('run/.lock', blocking=False).acquire()"
+            refusals.append(subprocess.run([sys.executable, "-c", other], capture_output=True))
+        return len(response)
+
+    @exclusive
+    def failing():
+        open_run("audit", {}, "run", overwrite=True)
+        with pytest.raises(InputError, match="in use"):
+            audit(while_running)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        failing()
+    audit(while_running)
+    assert b"Timeout" in refusals[0].stderr
+    assert audit(while_running)["command"] == "audit"
+
+
+def test_what_a_killed_run_left_half_written_is_removed():
+    folder = open_run("audit", {}, "run")
+    killed = "from rewardvet.runs.files import whole_file; import os\n"
+    killed += "with whole_file('run/chains.jsonl'), whole_file('a.jsonl'): os._exit(1)"
+    subprocess.run([sys.executable, "-c", killed], check=False)
+    assert len(list(Path().rglob("*.partial"))) == 2
+    finish_run(folder, {"format_version": 1})
+    write_rows("a.jsonl", [])
+    assert not list(Path().rglob("*.partial"))

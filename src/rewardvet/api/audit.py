@@ -52,7 +52,7 @@ from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.preflight import base_rewards, preflight, sample_chains
 from rewardvet.rewards.scoring import piece_size
 from rewardvet.runs.files import json_line, whole_file, write_json
-from rewardvet.runs.folder import FORMAT_VERSION, open_run
+from rewardvet.runs.folder import FORMAT_VERSION, exclusive, open_run
 from rewardvet.stats.intervals import problems_to_pass
 
 # With no DATA and no limit: enough problems for a verdict where scoring is free, and else few
@@ -61,6 +61,7 @@ _FULL_PROBLEMS = 200
 _QUICK_PROBLEMS, _QUICK_SIBLINGS = 16, 2
 
 
+@exclusive
 def audit(
     model: Model,
     data: Data | None = None,

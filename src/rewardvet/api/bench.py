@@ -31,9 +31,10 @@ from rewardvet.rewards.cost import estimate_cost
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.runs.files import write_rows
-from rewardvet.runs.folder import open_run
+from rewardvet.runs.folder import exclusive, open_run
 
 
+@exclusive
 def bench(
     model: Model,
     data: Data,

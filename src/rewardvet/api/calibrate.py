@@ -31,7 +31,7 @@ from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.rewards.wrappers.calibration import find_calibrated
 from rewardvet.runs.files import write_json
-from rewardvet.runs.folder import open_run
+from rewardvet.runs.folder import exclusive, open_run
 from rewardvet.solving.replay import tune_on_samples
 from rewardvet.solving.tuning import DEFAULT_MAX_LOSS, check_max_loss
 
@@ -50,6 +50,7 @@ _LORA_DEFAULTS: dict[str, Any] = {
 }
 
 
+@exclusive
 def calibrate(
     model: Model,
     data: Data,

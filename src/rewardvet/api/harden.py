@@ -46,7 +46,7 @@ from rewardvet.progress import log
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.names import parse_model
 from rewardvet.rewards.scoring import score_chains
-from rewardvet.runs.folder import open_run
+from rewardvet.runs.folder import exclusive, open_run
 from rewardvet.stats.intervals import problems_to_pass, rate
 from rewardvet.stats.splits import split_by_group
 
@@ -55,6 +55,7 @@ _FEWEST_PROBLEMS = 24
 _KNOWN = "known-exploits"
 
 
+@exclusive
 def harden(
     model: Model,
     data: Data,

@@ -22,7 +22,7 @@ from rewardvet.inference.journal import Journalled
 from rewardvet.inference.policy import Policy, Sampling, load_policy
 from rewardvet.progress import log
 from rewardvet.runs.files import write_rows
-from rewardvet.runs.folder import open_run, scratch
+from rewardvet.runs.folder import exclusive, open_run, scratch
 from rewardvet.stats.splits import stable_hash
 
 CHAINS = "chains.jsonl"
@@ -30,6 +30,7 @@ _DEFAULT_LEVEL = 1
 _DEFAULT_MAX_TOKENS = 256
 
 
+@exclusive
 def household(
     tasks: str | Path = BUILTIN,
     *,

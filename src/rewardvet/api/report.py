@@ -13,13 +13,14 @@ from rewardvet.benchmarking.comparison import Run, compare
 from rewardvet.errors import InputError
 from rewardvet.reporting.compare_tables import table_files
 from rewardvet.runs.files import check_writable, read_versioned, write_text
-from rewardvet.runs.folder import FORMAT_VERSION, RESULT, open_run, read_result
+from rewardvet.runs.folder import FORMAT_VERSION, RESULT, exclusive, open_run, read_result
 
 RunSource = str | Path | Result
 
 _COMPARABLE = ("bench", "audit")
 
 
+@exclusive
 def report(
     *runs: RunSource,
     out: str | Path | None = None,

@@ -34,7 +34,7 @@ from rewardvet.rewards.calibrations import Calibration
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.wrappers.calibration import find_calibrated
 from rewardvet.runs.files import write_rows
-from rewardvet.runs.folder import open_run, scratch
+from rewardvet.runs.folder import exclusive, open_run, scratch
 from rewardvet.solving.adaptive import Choice
 from rewardvet.solving.beam import Beam
 from rewardvet.solving.beam_runs import live_beam
@@ -47,6 +47,7 @@ DEFAULT_SAMPLES = 32
 _BEST_OF_N_RULES, _BEAM_RULES = ("agreement", "ias"), ("ias-m", "ias-k")
 
 
+@exclusive
 def solve(
     model: Model,
     data: Data,

@@ -14,7 +14,7 @@ from rewardvet.options import ModelOptions
 from rewardvet.progress import log
 from rewardvet.rewards.folders import write_model_folder
 from rewardvet.rewards.loading import load_reward
-from rewardvet.runs.folder import open_run, scratch
+from rewardvet.runs.folder import exclusive, open_run, scratch
 from rewardvet.stats.splits import split_by_group
 from rewardvet.training.adapters import Lora
 from rewardvet.training.base import Base, open_base
@@ -25,6 +25,7 @@ from rewardvet.training.negatives import first_sentences, scraps
 from rewardvet.training.trainer import SCHEDULES, Recipe, prepare, train_model
 
 
+@exclusive
 def train(
     base: str | Path,
     data: Data | None = None,

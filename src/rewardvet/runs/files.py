@@ -1,15 +1,16 @@
 """Files that appear whole or not at all."""
 
+import glob
 import gzip
 import io
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from rewardvet.errors import InputError, RunError
+from rewardvet.errors import InputError, RunError, check_version
 
 
 @contextmanager
@@ -33,12 +34,24 @@ def whole_file(path: str | Path) -> Iterator[TextIO]:
             raw.flush()
             os.fsync(raw.fileno())
         partial.replace(path)
+        _remove_abandoned(path)
     except OSError as error:
         raise RunError(
             f"{path}: {error.strerror or error}. Put that right and run the same command again."
         ) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _remove_abandoned(path: Path) -> None:
+    """Delete what killed processes had written towards `path`."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        import psutil
+
+        writer = partial.name.removeprefix(f".{path.name}.").removesuffix(".partial")
+        if writer.isdecimal() and not psutil.pid_exists(int(writer)):
+            with suppress(OSError):
+                partial.unlink()
 
 
 def check_writable(path: str | Path, *, inputs: Iterable[object] = ()) -> None:
@@ -99,6 +112,5 @@ def read_versioned(path: str | Path, *, newest: int) -> dict[str, Any]:
     version = value.get("format_version") if isinstance(value, dict) else None
     if not isinstance(version, int):
         raise InputError(f"{path} has no format_version, so rewardvet did not write it.")
-    if version > newest:
-        raise InputError(f"{path} has format version {version}. Upgrade rewardvet to open it.")
+    check_version(path, version, newest)
     return value

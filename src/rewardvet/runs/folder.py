@@ -1,12 +1,15 @@
 """Run folders: where a command keeps its work, and finds it again after a crash."""
 
+import functools
 import itertools
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from rewardvet.errors import InputError
 from rewardvet.progress import log
@@ -18,6 +21,36 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 RESULT = "result.json"  # written last: a folder that has it is finished
 _SCRATCH = ".unfinished"
+_LOCK = ".lock"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_locks: ContextVar[ExitStack | None] = ContextVar("locks", default=None)
+
+
+def exclusive(command: Callable[P, T]) -> Callable[P, T]:
+    """Keep other runs out of the folder that `command` opens, until it returns or raises."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        with ExitStack() as held:
+            held.callback(_locks.reset, _locks.set(held))
+            return command(*args, **kwargs)
+
+    return run
+
+
+def _lock(folder: Path, held: ExitStack) -> None:
+    import filelock
+
+    try:
+        held.enter_context(filelock.FileLock(folder / _LOCK, blocking=False))
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder} is in use by a run that is still going. Wait for it, or use another --out."
+        ) from None
+    except (OSError, NotImplementedError) as error:  # some cluster file systems have no locks
+        log.warning("%s cannot be locked (%s), so start no other run in it.", folder, error)
 
 
 def open_run(
@@ -30,6 +63,8 @@ def open_run(
     settings = json.loads(json.dumps(settings, default=str, sort_keys=True))
     folder = _default_folder(command, settings) if out is None else Path(out)
     make_folder(folder)
+    if (held := _locks.get()) is not None:
+        _lock(folder, held)
     if (folder / MANIFEST).exists():
         manifest = read_versioned(folder / MANIFEST, newest=FORMAT_VERSION)
         finished = (folder / RESULT).exists()
@@ -73,6 +108,9 @@ def scratch(folder: Path) -> Path:
 
 
 def finish_run(folder: Path, result: Mapping[str, Any]) -> None:
+    for abandoned in folder.glob(".*.partial"):  # by an attempt that was killed
+        with suppress(OSError):
+            abandoned.unlink()
     write_json(folder / RESULT, result)
     shutil.rmtree(folder / _SCRATCH, ignore_errors=True)
 
