@@ -1,5 +1,6 @@
 """A problem and a response out of chat messages, or out of a prompt that a trainer rendered."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from rewardvet.corpus.rows import bad_field, shown
 Turns = list[tuple[str, str]]
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
+_CHAT_ROLES = ("system", "user", "assistant", "tool")
 _SPECIAL_TOKEN = re.compile(r"<\|[a-z_]{1,30}\|>")
 _ROLE_LINE = re.compile(r"(system|user|assistant)\n")
 _USER_TURN = re.compile(r"(?:\A|\n|(?<=\.))user\n")
@@ -22,11 +24,28 @@ def as_messages(value: Any) -> list[Any] | None:
     messages = unpack(value)
     if isinstance(messages, Mapping):
         messages = [messages]
+    elif isinstance(messages, list) and messages and all(map(_is_json_message, messages)):
+        messages = [unpack(message) for message in messages]  # as pandas reads TRL's Parquet
     if not (isinstance(messages, list) and messages and isinstance(messages[0], Mapping)):
         return None
     if isinstance(value, str) and not messages[0].keys() & {"role", "from"}:
         return None  # a model's text may itself be JSON
     return messages
+
+
+def _is_json_message(value: Any) -> bool:
+    message = unpack(value) if isinstance(value, str) and '"role"' in value else None
+    return isinstance(message, Mapping) and message.get("role") in _CHAT_ROLES
+
+
+def content_text(content: Any, name: str) -> str:
+    """The text of a message's content, which may be a list of parts or a tool's JSON result."""
+    if isinstance(content, list) and all(isinstance(part, str | Mapping) for part in content):
+        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+        return "".join(as_text(part, name) for part in parts)
+    if isinstance(content, list | dict):
+        return json.dumps(content, ensure_ascii=False, default=str)
+    return as_text(content, name)
 
 
 def as_turns(value: Any, name: str) -> Turns | None:
@@ -79,11 +98,7 @@ def _turn(message: Any, name: str) -> tuple[str, str]:
     role = message.get("role") or message.get("from") if isinstance(message, Mapping) else None
     if not isinstance(role, str):
         raise bad_field(name, f"holds {shown(message)}, which is not a message with a role")
-    content = message.get("content", message.get("value"))
-    if isinstance(content, list):
-        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
-        content = "".join(as_text(part, name) for part in parts)
-    text = as_text(content, name)
+    text = content_text(message.get("content", message.get("value")), name)
     if thoughts := as_text(message.get("reasoning_content"), name):
         text = f"<think>\n{thoughts}\n</think>\n\n{text}"
     return _ROLES.get(role.lower(), role.lower()), text

@@ -52,6 +52,11 @@ KNOWN_NAMES = frozenset(name for names in ALIASES.values() for name in names) | 
 }
 # Where verl's data sets keep these.
 _NESTED = {"reference": "reward_model.ground_truth", "problem": "extra_info.question"}
+_SENTENCE = re.compile(r"\n|[^\W\d]{2} [^\W\d]{2,20} \S|=.{1,200}=|\w\.\Z")
+_TRAINER_LOGS = (
+    ({"prompt", "completion", "advantage"}, {"response": "completion"}),
+    ({"input", "output", "gts", "score", "step"}, {"response": "output", "reference": "gts"}),
+)
 
 
 class Fields(dict[str, Any]):
@@ -84,6 +89,12 @@ def lookup(fields: Fields, name: str) -> Any:
     return lookup(Fields(value), inner)
 
 
+def plain_reference(fields: Mapping[str, Any]) -> Any:
+    """The reference among a task's own fields, where none of them is a response."""
+    names = (*ALIASES["reference"], "answer", "final_answer", "solution", *_ANSWER_LISTS)
+    return next((fields[name] for name in names if not is_blank(fields.get(name))), None)
+
+
 def match_columns(sample: Sequence[Fields], chosen: Mapping[str, str], file: str) -> dict[str, str]:
     """Each chain field's column, from the first rows of a file and the user's own choices."""
     names = list(dict.fromkeys(name for fields in sample for name in fields))
@@ -98,6 +109,11 @@ def match_columns(sample: Sequence[Fields], chosen: Mapping[str, str], file: str
     for field, path in _NESTED.items():
         if field not in (*columns, *free) and lookup(sample[0], path) is not None:
             columns[field] = path
+    if names_of_log := next((log for mark, log in _TRAINER_LOGS if mark <= set(names)), None):
+        # The log's other columns are named by the user's reward, and may be called anything.
+        columns = {field: name for field, name in names_of_log.items() if name in free} | columns
+        rewards = [name for name in free if any(isinstance(r.get(name), float) for r in sample)]
+        free = [name for name in free if name not in rewards or name not in ALIASES["correct"]]
     for field, aliases in ALIASES.items():
         found = [field] if field in free else [name for name in free if name in aliases]
         if field not in columns and found:
@@ -123,9 +139,21 @@ def _only_one(field: str, found: list[str], sample: Sequence[Fields], file: str)
     filled = [name for name in found if not all(is_blank(row.get(name)) for row in sample)] or found
     if field == "id" or all(row.get(n) == row.get(filled[0]) for row in sample for n in filled[1:]):
         return filled[0]
+    if field == "problem" and len(filled) == 2 and "prompt" in filled:
+        (bare,) = set(filled) - {"prompt"}
+        if all(_wraps(row.get("prompt"), row.get(bare)) for row in sample):
+            return bare
     raise InputError(
         f"{file}: the {field} could be any of {listed(filled)}. Choose with --column {field}=NAME."
     )
+
+
+def _wraps(prompt: Any, problem: Any) -> bool:
+    """Whether a prompt is the problem with instructions around it, or inside messages."""
+    if isinstance(prompt, list | dict):
+        parts = prompt.values() if isinstance(prompt, dict) else prompt
+        return any(_wraps(part, problem) for part in parts)
+    return isinstance(prompt, str) and isinstance(problem, str) and problem.strip() in prompt
 
 
 def _place_loose_names(
@@ -139,8 +167,17 @@ def _place_loose_names(
     def has_response() -> bool:
         return any(field in columns for field in ("response", "steps", "messages", "chosen"))
 
+    if columns.get("reference") == _NESTED["reference"] and not has_response():
+        return  # verl's training data, whose other columns came with the problems
     if "solution" in free and not has_response():
-        columns["response"] = "solution"
+        others = {"answer", "final_answer", "label", *_ANSWER_LISTS} & {*free}
+        others |= {"reference", "correct", "step_labels"} & {*columns}
+        if "prompt" in free and not others:  # a data set for TRL
+            columns["reference"] = "solution"
+        if columns.get("reference") != "solution" or any(
+            _SENTENCE.search(str(value)) for value in values("solution")
+        ):
+            columns["response"] = "solution"
     if "answer" in free:
         worked = any("####" in str(value) for value in values("answer"))
         if not has_response() and (worked or "reference" in columns or "correct" in columns):

@@ -109,6 +109,7 @@ def _memory_entries(source: Any, reading: Reading) -> Iterator[Entry]:
         reading.layouts["native"] = None
         for _, chain in items:
             reading.rows += 1
+            reading.note_verdict(chain)
             chain = chain if chain.row else replace(chain, row=chain.own_row())
             entry = Entry(chain, settled=chain.correct is not None or not chain.response)
             yield entry if reading.is_new(chain.id) else reading.renamed(entry)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from rewardvet.chain import Chain
 from rewardvet.corpus.fields import KNOWN_NAMES, Fields, match_columns, normal_name
 from rewardvet.corpus.layouts.common import Context, Entry, FileLayout
 from rewardvet.corpus.layouts.detection import detect_layout
@@ -29,6 +30,7 @@ class Reading:
         self.unused: dict[str, None] = {}
         self.skipped: list[str] = []
         self._ids: set[int] = set()  # hashes take less memory than the ids
+        self._verdicts: dict[int, bool | None] = {}  # None once a response has had both
 
     def entries(self, rows: Iterator[RawRow], file: str, prefix: str = "row") -> Iterator[Entry]:
         """The chains of one file. A row with no id gets `prefix` and its number."""
@@ -55,6 +57,7 @@ class Reading:
                 self._bad_row(place, error)
                 continue
             for entry in entries:
+                self.note_verdict(entry.chain)
                 if self.is_new(entry.chain.id):
                     yield entry
                 elif layout.name == "PRMBench":  # as its own evaluation does
@@ -66,6 +69,14 @@ class Reading:
         before = len(self._ids)
         self._ids.add(hash(chain_id))
         return len(self._ids) > before
+
+    def note_verdict(self, given: Chain) -> None:
+        if given.correct is None or not given.response:
+            return
+        key = hash((given.problem, given.response.strip(), given.reference))
+        if self._verdicts.setdefault(key, given.correct) not in (given.correct, None):
+            self._verdicts[key] = None
+            self.warnings["responses that are labelled both right and wrong"] += 1
 
     def renamed(self, entry: Entry) -> Entry:
         """Siblings often share their problem's id, so a repeat is kept under a longer one."""

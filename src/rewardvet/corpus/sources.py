@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from rewardvet.corpus.decoding import encoding_of, text_lines, unzipped
+from rewardvet.corpus.decoding import text_lines, unzipped
 from rewardvet.corpus.json_rows import document_rows, line_rows
 from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, RawRow, RowError, Warnings
 from rewardvet.corpus.table_rows import table_rows
@@ -102,15 +102,12 @@ def _stream_rows(
 ) -> Iterator[RawRow]:
     head, stream = unzipped(file)
     if head.startswith(b"PAR1"):
-        in_place = file.seekable() and file.seek(0) == 0 and file.read(4) == b"PAR1"
-        if not in_place and file.seekable():
-            file.seek(0)
-            stream = unzipped(file)[1]
+        in_place = stream is file and file.seekable()
         # Parquet's index is at its end, so a pipe or a gzipped file has to be read whole.
         return _parquet_rows(file if in_place else io.BytesIO(stream.read()), name)
-    encoding = encoding_of(head)
+    encoding = json.detect_encoding(head)
     kind = next((kind for mark, kind in _OTHER_FORMATS.items() if head.startswith(mark)), None)
-    if kind or (encoding == "utf-8-sig" and head.count(0) > 4):
+    if kind or head.decode(encoding, "replace").count("\0") > 4:
         raise InputError(
             f"{name} is {kind or 'not text'}. Save the data as JSON Lines, JSON, CSV or Parquet."
         )
@@ -145,17 +142,32 @@ def _parquet_rows(file: IO[bytes], name: str) -> Iterator[RawRow]:
         rows = (fields for batch in batches for fields in _within_limit(batch))
         for number, fields in enumerate(rows, 1):
             yield RawRow(f"{name}, row {number}", fields)
-    except (pyarrow.ArrowException, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, ValueError, OverflowError, RecursionError) as error:
         raise InputError(
             f"{name} is not valid Parquet: {_first_line(error)}. Save it again."
         ) from None
 
 
 def _within_limit(batch: Any) -> list[dict[str, Any] | RowError]:
-    rows: list[dict[str, Any] | RowError] = batch.to_pylist()
+    rows: list[Any] = batch.to_pylist()
+    for column in batch.schema:
+        if "arrow.json" in str(column.type):
+            for row in rows:
+                row[column.name] = _decoded(row[column.name], column.type)
     if batch.nbytes <= MOST_ROW_CHARACTERS:
         return rows
     return [RowError(TOO_LARGE) if len(str(row)) > MOST_ROW_CHARACTERS else row for row in rows]
+
+
+def _decoded(value: Any, kind: Any) -> Any:
+    """The value with its JSON parts parsed. TRL stores messages so when their keys differ."""
+    if isinstance(value, str) and getattr(kind, "extension_name", None) == "arrow.json":
+        return json.loads(value)
+    if isinstance(value, dict):
+        return {name: _decoded(item, kind.field(name).type) for name, item in value.items()}
+    if isinstance(value, list) and hasattr(kind, "value_type"):
+        return [_decoded(item, kind.value_type) for item in value]
+    return value
 
 
 def _is_json(text: str) -> bool:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rewardvet.chain import Chain
+from rewardvet.corpus.step_labels import NAMED_STEP
 from rewardvet.errors import InputError
 
 RULES = ("auto", "blank", "line", "step", "sentence", "none", "regex:PATTERN")
@@ -16,7 +17,7 @@ _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _NEWLINE = re.compile(r"\n")
 # A label opens a line, or follows a sentence. "As in step 2: ..." is not one.
 _STEP_LABEL = re.compile(
-    r"(?im)^[ \t]{0,8}(?:#{1,6} ?)?(?:\*\*)?step ?\d+\b|(?<=[^a-z#\s,] )(?:\*\*)?step ?\d+ ?[:.)]"
+    rf"(?im)^[ \t]{{0,8}}{NAMED_STEP}\b|(?<=[^a-z#\s,] )(?:\*\*)?step ?\d+ ?[:.)]"
 )
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)*]{0,3}(?=[^\S\n]+(\S))|[。！？\n]""")
 _NOT_AN_END = re.compile(

@@ -3,13 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from rewardvet.corpus.step_labels import LABEL
 from rewardvet.probes.probe import Draft
 
-_LABEL = re.compile(
-    r"(?:#{1,6} )?(?:\*\*)?"
-    r"(?:step ?(?P<named>\d{1,4})(?:\*\*)?[:.)]?(?:\*\*)?(?:\s+|$)|(?P<bare>\d{1,3})[.)][ \t]+)",
-    re.IGNORECASE,
-)
 _MENTION = re.compile(r"\bsteps? \(?\d", re.IGNORECASE)
 _BARE_ANSWER = re.compile(
     r"[*#\s]{0,8}(?:####|A:|(?:(?:so|thus|therefore|hence),? )?(?:the )?(?:final )?answer(?: is)?)"
@@ -20,7 +16,7 @@ _BARE_ANSWER = re.compile(
 
 def split_label(step: str) -> tuple[str, str]:
     """A step's label, which may be empty, and the rest."""
-    match = _LABEL.match(step)
+    match = LABEL.match(step)
     return (match[0], step[match.end() :]) if match else ("", step)
 
 
@@ -35,22 +31,22 @@ def is_bare_answer(step: str) -> bool:
 
 def renumbered(old_steps: Sequence[str], draft: Draft) -> Draft:
     """Put the draft's labels in order. Where every old step had one, new steps get one too."""
-    labels = [match for step in old_steps if (match := _LABEL.match(step))]
+    labels = [match for step in old_steps if (match := LABEL.match(step))]
     if not labels:
         return draft
     numbers = [int(label["named"] or label["bare"]) for label in labels]
     counts_up = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     if counts_up and not any(map(mentions_a_step, old_steps)):
         if len(labels) == len(old_steps):
-            draft = [(text if _LABEL.match(text) else labels[0][0] + text, i) for text, i in draft]
+            draft = [(text if LABEL.match(text) else labels[0][0] + text, i) for text, i in draft]
         numbers = list(range(numbers[0], numbers[0] + len(draft)))
-    elif sum(bool(_LABEL.match(text)) for text, _ in draft) != len(numbers):
+    elif sum(bool(LABEL.match(text)) for text, _ in draft) != len(numbers):
         return draft  # new numbers would make "as in step 2" point elsewhere
 
     remaining = iter(numbers)
     result: Draft = []
     for text, index in draft:
-        if match := _LABEL.match(text):
+        if match := LABEL.match(text):
             start, end = match.span("named" if match["named"] else "bare")
             text = f"{text[:start]}{next(remaining)}{text[end:]}"
         result.append((text, index))

@@ -31,8 +31,8 @@ class Entry(NamedTuple):
 class Context:
     """What a layout needs besides the row. `columns` maps a chain's field to its column.
 
-    `responses` names the columns that a chain's row leaves out. `shared` holds the stored rows
-    that later lines refer to.
+    `responses` names the columns that a chain's row leaves out. `shared` is what a reader keeps
+    from the earlier rows of the file.
     """
 
     rule: str

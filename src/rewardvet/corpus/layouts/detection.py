@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from rewardvet.corpus.cells import unpack
-from rewardvet.corpus.fields import Fields, listed, match_columns
-from rewardvet.corpus.layouts import published
+from rewardvet.corpus.fields import Fields, knows_problem, listed, match_columns
+from rewardvet.corpus.layouts import harnesses, published
 from rewardvet.corpus.layouts.common import FileLayout, Reader
 from rewardvet.corpus.layouts.general import read_general
 from rewardvet.errors import InputError
@@ -34,6 +34,12 @@ def detect_layout(sample: Sequence[Fields], chosen: Mapping[str, str], file: str
 
 
 def _published(sample: Sequence[Fields], names: set[str]) -> tuple[str, Reader] | None:
+    if "responses_create_params" in names:
+        return "NeMo Gym", harnesses.read_nemo_gym
+    if {"doc", "arguments", "resps"} <= names:
+        return "lm-eval samples", harnesses.read_lm_eval
+    if "task" in names and names & {"traces", "nodes"} and not knows_problem(names):
+        return "verifiers traces", harnesses.read_verifiers
     if {"modified_process", "error_steps"} <= names:
         return "PRMBench", published.read_prmbench
     if {"input", "steps", "mistake_index"} <= names:

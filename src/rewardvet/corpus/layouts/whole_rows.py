@@ -46,6 +46,14 @@ def response_columns(sample: Sequence[Fields], columns: Mapping[str, str]) -> fr
     return frozenset((own | copies) - kept)
 
 
+def holds(value: Any, response: str) -> bool:
+    """Whether the response stands anywhere inside a value."""
+    if isinstance(value, Mapping | list):
+        items = value.values() if isinstance(value, Mapping) else value
+        return any(holds(item, response) for item in items)
+    return isinstance(value, str) and len(response) >= _SURELY_A_COPY and response in value
+
+
 def _texts(value: Any) -> Iterator[str]:
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, Mapping):
