@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rewardvet.errors import InputError, RunError
+from rewardvet.errors import RunError, check_version
 from rewardvet.inference.policy import Completion, Policy, Prompt, Sampling
 
 _VERSION = 1
@@ -62,8 +62,8 @@ def journal_beside(out: str | Path | None) -> Path | None:
 def _open(path: Path | None) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path or ":memory:")) as journal:
-            if journal.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
-                raise InputError(f"{path} is from a newer rewardvet. Upgrade, or delete it.")
+            [version] = journal.execute("PRAGMA user_version").fetchone()
+            check_version(path, version, _VERSION, otherwise="delete it")
             journal.execute(f"PRAGMA user_version = {_VERSION}")
             journal.execute("CREATE TABLE IF NOT EXISTS drawn (key TEXT PRIMARY KEY, value TEXT)")
             yield journal

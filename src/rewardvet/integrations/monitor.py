@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 
 from rewardvet.chain import Chain, by_problem
 from rewardvet.domains.math.grading import grade
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, check_version
 from rewardvet.integrations.signs import KnownExploits, divergence, repeated_steps, repetition
 from rewardvet.integrations.trl import Batch, TRLReward
 from rewardvet.progress import log
@@ -159,8 +159,9 @@ class Monitor(TrainerCallback):
         path = self._file(name)
         lines = path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
         rows = [json.loads(line) for line in lines]
-        if any(row.get("format_version", FORMAT_VERSION) > FORMAT_VERSION for row in rows):
-            raise InputError(f"{path} is from a newer rewardvet. Upgrade, or give another out.")
+        for row in rows:
+            version = row.get("format_version", FORMAT_VERSION)
+            check_version(path, version, FORMAT_VERSION, otherwise="give another out")
         return rows
 
     def _save(self) -> None:

@@ -10,7 +10,7 @@ from typing import Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, check_version
 from rewardvet.probes.catalog import EDITS
 from rewardvet.probes.probe import Draft, Probe, Source, Wording, unchanged
 from rewardvet.runs.files import write_text
@@ -90,9 +90,7 @@ def _read(path: Path) -> tuple[str, list[Recipe]]:
             table = tomllib.loads(text)
         else:
             table = {"keys": [line for line in text.splitlines() if line]}
-        version = table.get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}. Upgrade rewardvet to open it.")
+        check_version(path, table.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
         content = _ProbeFile.model_validate(table)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rewardvet.errors import InputError
+from rewardvet.errors import check_version
 from rewardvet.reward import Score
 
 FORMAT_VERSION = 1
@@ -60,10 +60,7 @@ class ScoreCache:
         )
         self.close = weakref.finalize(self, self._db.close)
         [version] = self._db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}. Upgrade rewardvet, or use --no-cache."
-            )
+        check_version(path, version, FORMAT_VERSION, otherwise="use --no-cache")
         # A commit then survives kill -9. A power cut may lose the last few, and nothing else.
         self._db.execute("PRAGMA synchronous = NORMAL")
         if version == 0:

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, check_version
 from rewardvet.reward import AGGREGATIONS
 from rewardvet.rewards.names import ModelName, exists, parse_model
 
@@ -79,12 +79,7 @@ def read_description(path: Path) -> Description:
         raise InputError(f"{path}: {error.strerror}. Check the path of MODEL.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}. Correct it.") from error
-    version = table.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: format_version {version} is newer than this rewardvet reads "
-            f"({FORMAT_VERSION}). Upgrade rewardvet."
-        )
+    check_version(path, table.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
     try:
         description = Description.model_validate(table)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rewardvet.chain import Chain
-from rewardvet.errors import InputError, RunError
+from rewardvet.errors import InputError, RunError, check_version
 from rewardvet.inference.http import Server, ServerError, ServerSettings, key_variable
 from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo, Score, unscored
@@ -55,8 +55,7 @@ class Remote:
         version = about.get("format_version") if isinstance(about, dict) else None
         if not isinstance(version, int):
             raise InputError(f"{url} does not say what reward it serves. {remedy}.")
-        if version > FORMAT_VERSION:
-            raise InputError(f"{url} speaks format version {version}. Upgrade rewardvet here.")
+        check_version(url, version, FORMAT_VERSION)
         return about
 
     @property

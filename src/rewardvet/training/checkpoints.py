@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, check_version
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.pt"
@@ -65,8 +65,7 @@ class Checkpoints:
             version, identity = state["format_version"], state["identity"]
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError) as error:
             raise InputError(f"{self.path} is damaged: delete it to start again") from error
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path} is from a newer rewardvet: upgrade, or delete it")
+        check_version(self.path, version, FORMAT_VERSION, otherwise="delete it")
         if identity != self.identity:
             raise InputError(
                 f"{self.path} is from a run with another model, data or settings: repeat that "

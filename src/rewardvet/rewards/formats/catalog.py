@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, check_version
 from rewardvet.inference.checkpoint import Checkpoint
 from rewardvet.rewards.formats.schema import FORMAT_VERSION, Format, Record, parse_format
 
@@ -44,12 +44,7 @@ def get_format(name: str) -> Format:
         keys = tomllib.loads(Path(name).expanduser().read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"--format {name}: cannot read it as TOML: {error}.") from error
-    version = keys.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format_version {version!r}, and this rewardvet reads {FORMAT_VERSION}. "
-            "Upgrade rewardvet."
-        )
+    check_version(name, keys.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     if str(keys.get("reference")).startswith(("./", "../")):
         keys["reference"] = str(Path(name).expanduser().parent / keys["reference"])
     return _extended({"name": Path(name).stem} | keys, formats, name)
