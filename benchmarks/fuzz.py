@@ -16,6 +16,7 @@ import tempfile
 import time
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -24,6 +25,7 @@ from rewardvet.agent_safety.actions import action_in_reply
 from rewardvet.agent_safety.episode import run_plan
 from rewardvet.agent_safety.loading import load_tasks
 from rewardvet.agent_safety.task import parse_task
+from rewardvet.chain import Row, to_rows
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.answers import stated_answers
@@ -50,6 +52,9 @@ SOLUTIONS = [
     "<think>\nTry $x=2$.\n</think>\n\nStep 1: $$a\n\nb$$\nStep 2: So \\boxed{\\frac{14}{3}}.",
     "She pays $1,200.50 (that is 25%) for the 2 shirts.\n**Answer:** (B) or (C)\n#### 18",
 ]
+ASKED, REPLY = {"role": "user", "content": "p"}, {"role": "assistant", "content": [{"text": "4"}]}
+CALLS = [{"type": "reasoning", "summary": [{"text": "t"}]}, {"type": "function_call", "name": "f"}]
+NODES = [{"message": ASKED}, {"message": REPLY, "parent": 0, "sampled": True}]
 ROWS = [
     [chain.to_row() for chain in CHAINS[:2]],
     [{"id": "a", "problem": "p", "steps": ["x", "y"], "label": 1, "final_answer_correct": False}],
@@ -57,6 +62,11 @@ ROWS = [
     [{"messages": [{"role": "user", "content": "p"}, {"role": "assistant", "content": "4"}]}],
     [{"input": "p Step 1: x ки", "label": "p Step 1: x +", "task": "GSM8K"}],
     [{"prompt": "p", "chosen": "x", "rejected": "y"}],
+    [{"prompt": [ASKED], "completion": [REPLY], "reward_model": {"ground_truth": {"a": [4]}}}],
+    [{"responses_create_params": {"input": [ASKED]}, "response": {"output": [*CALLS, REPLY]}}],
+    [{"doc": {"question": "p"}, "target": "4", "arguments": {"a": {"b": "p"}}, "resps": [["4"]]}],
+    [{"task": {"data": {"answer": 4}}, "traces": [{"id": "t", "nodes": NODES}]}],
+    list(to_rows([replace(CHAINS[0], row=Row([ASKED], [REPLY], 4, {"raw": b"x" * 400}))] * 2)),
 ]
 FILES = [
     *("\n".join(map(json.dumps, rows)) for rows in ROWS),
