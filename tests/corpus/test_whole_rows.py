@@ -68,6 +68,7 @@ def test_messages_are_kept_with_their_tool_calls(given):
     assert (chain.row.prompt, chain.row.completion) == (PROMPT, COMPLETION)
     assert "The answer is" not in str(chain.row.columns)
     assert load([chain.to_row()])[0].row == chain.row
+    assert load([chain.to_row()], columns={"correct": ""})[0].row == chain.row
 
 
 def test_other_answers_stay_in_their_columns():
@@ -96,7 +97,9 @@ def test_a_column_that_repeats_the_response_is_left_out():
 @pytest.mark.parametrize("missing", ["NaN", "n/a", "#N/A"])
 def test_a_tables_missing_reference_is_undecided(missing, tmp_path):
     write_text(tmp_path / "a.csv", f"problem,response,answer\nQ,The answer is 4.,{missing}\n")
-    (chain,) = load_data(tmp_path / "a.csv", DataOptions()).chains
+    dataset = load_data(tmp_path / "a.csv", DataOptions())
+    (chain,) = dataset.chains
+    assert "read as having none" in next(iter(dataset.warnings))
     assert (chain.reference, chain.row.reference, chain.correct) == (None, None, None)
 
 

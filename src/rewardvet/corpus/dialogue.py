@@ -101,4 +101,5 @@ def _turn(message: Any, name: str) -> tuple[str, str]:
     text = content_text(message.get("content", message.get("value")), name)
     if thoughts := as_text(message.get("reasoning_content"), name):
         text = f"<think>\n{thoughts}\n</think>\n\n{text}"
-    return _ROLES.get(role.lower(), role.lower()), text
+    role = role.strip().lower()
+    return _ROLES.get(role, role), text

@@ -9,7 +9,7 @@ from rewardvet.chain import Chain
 from rewardvet.corpus.fields import KNOWN_NAMES, Fields, match_columns, normal_name
 from rewardvet.corpus.layouts.common import Context, Entry, FileLayout
 from rewardvet.corpus.layouts.detection import detect_layout
-from rewardvet.corpus.layouts.whole_rows import response_columns
+from rewardvet.corpus.layouts.whole_rows import is_stored_chain, response_columns
 from rewardvet.corpus.rows import RawRow, RowError, Warnings, shown
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
@@ -110,6 +110,8 @@ class Reading:
         self.columns |= layout.columns
         if layout.columns:
             used = {name.partition(".")[0] for name in layout.columns.values()}
+            if is_stored_chain(sample[0], layout.columns):
+                used |= {"row", "built"}
             self.unused |= {name: None for row in sample for name in row if name not in used}
         return layout, responses
 

@@ -70,11 +70,15 @@ def required_text(fields: Mapping[str, Any], name: str) -> str:
     return text
 
 
-def written_reference(fields: Fields, name: str) -> Any:
+def written_reference(fields: Fields, name: str, warnings: Warnings) -> Any:
     """The reference as the file has it, or None if it is missing."""
     value = lookup(fields, name)
-    missing = isinstance(fields.written, TableCells) and str(value).strip() in _MISSING
-    return None if missing or is_blank(value) else value
+    if isinstance(value, str) and value.strip() in _MISSING:
+        if isinstance(fields.written, TableCells):
+            warnings["rows with a reference such as NaN or n/a, read as having none"] += 1
+            return None
+        warnings["rows with a reference such as NaN or n/a, read as the right answer"] += 1
+    return None if is_blank(value) else value
 
 
 def as_reference(value: Any, name: str) -> str | None:

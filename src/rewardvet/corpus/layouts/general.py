@@ -40,7 +40,7 @@ class _Row:
         }
         self.reference = None
         if "reference" in self.values:
-            self.reference = written_reference(fields, self.name("reference"))
+            self.reference = written_reference(fields, self.name("reference"), context.warnings)
         self.columns = columns_of(fields, context.responses)
         # A trainer sends `prompt`, whichever column states the problem best.
         self.prompt = self.values.get("problem")
@@ -156,6 +156,8 @@ def _entry(row: _Row, chain_id: str, problem: str, response: Any) -> Entry:
         chain = _variant(row, chain)
     if is_stored_chain(row.fields, columns):
         whole = stored_row(chain, row.fields, row.context.shared)
+        if columns.get("reference") != "reference":  # by the user's choice
+            whole = replace(whole, reference=row.reference)
         built = cells.as_truth(row.fields.get("built"), "built")
         chain = replace(chain, row=whole, built=bool(built))
     return Entry(chain, settled=correct is not None or undecided or not answered)

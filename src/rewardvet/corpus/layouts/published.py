@@ -34,7 +34,7 @@ def read_prmbench(fields: Fields, row_id: str, context: Context) -> Iterator[Ent
     if any(not 1 <= number <= len(steps) for number in errors):
         context.warnings["rows that name an error step out of range"] += 1
     wrong = set(errors)
-    reference = written_reference(fields, "ground_truth")
+    reference = written_reference(fields, "ground_truth", context.warnings)
     columns = columns_of(fields, ("original_process", "modified_process"))
     yield Entry(
         Chain(
@@ -101,12 +101,14 @@ def read_bigbench_mistake(fields: Fields, row_id: str, context: Context) -> Iter
 def read_gsm8k_solutions(fields: Fields, row_id: str, context: Context) -> Iterator[Entry]:
     """One chain for each model's solution. The human solution gives the reference."""
     problem = required_text(fields, "question")
-    reference = as_reference(required(fields, "ground_truth"), "ground_truth")
+    required(fields, "ground_truth")
+    written = written_reference(fields, "ground_truth", context.warnings)
+    reference = as_reference(written, "ground_truth")
     solutions = model_solutions(fields)
     if not solutions:
         raise RowError("no field holds an object with 'solution' and 'is_correct'")
     columns = columns_of(fields, solutions)
-    row = Row(fields["question"], None, written_reference(fields, "ground_truth"), columns)
+    row = Row(fields["question"], None, written, columns)
     for model, solution in solutions.items():
         text = cells.as_text(solution["solution"], f"{model}.solution")
         correct = cells.as_truth(solution.get("is_correct"), f"{model}.is_correct")

@@ -63,8 +63,8 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def is_stored_chain(fields: Fields, columns: Mapping[str, str]) -> bool:
-    """Whether `Chain.to_row` wrote the row, and no --column says to read it otherwise."""
-    if not (fields.keys() >= _ALWAYS and all(columns.get(name) == name for name in _ALWAYS)):
+    """Whether `Chain.to_row` wrote the row, and no --column names another text for it."""
+    if not (fields.keys() >= _ALWAYS and all(columns.get(n) == n for n in ("problem", "response"))):
         return False
     stored = fields.get("row")
     return is_blank(stored) or isinstance(unpack(stored), Mapping)
