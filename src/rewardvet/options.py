@@ -1,6 +1,6 @@
 """The options that mean the same in every command."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ class ModelOptions:
 
     `settings` holds the options of one kind of model, such as a judge's prompt.
     `cache` is True for the user's score cache, False for none, or the path of a cache file.
+    `weights` has one factor for each term of a sum.
     """
 
     format: str | None = None
@@ -25,6 +26,7 @@ class ModelOptions:
     cache: bool | Path = True
     workers: int | None = None
     ray: str | None = None
+    weights: Sequence[float] = ()
 
 
 @dataclass(frozen=True, slots=True)

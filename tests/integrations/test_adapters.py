@@ -97,11 +97,11 @@ def test_a_missing_column_is_an_error_and_not_a_run_of_zeros():
 
 
 @pytest.mark.parametrize("extra", [None, {"index": 0}])
-def test_verl_without_the_question_says_where_to_put_it(extra):
+def test_verl_without_the_question_says_where_to_put_it_if_it_is_read(extra):
+    given = {"data_source": "x", "solution_str": ANSWER, "ground_truth": "12", "extra_info": extra}
     with pytest.raises(InputError, match="extra_info"):
-        VerlReward(step_lengths, unscored=0)(
-            data_source="gsm8k", solution_str=ANSWER, ground_truth="12", extra_info=extra
-        )
+        VerlReward(lambda problem: len(problem), unscored=0)(**given)
+    assert VerlReward(step_lengths, unscored=0)(**given)["score"] == 22
 
 
 @pytest.mark.parametrize(

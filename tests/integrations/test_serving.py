@@ -128,7 +128,7 @@ def test_bad_requests_get_a_clear_4xx_and_the_server_goes_on(serve):
         ("/get_reward", {"query": ["a"]}, 422, "prompts"),
         ("/get_reward", {"query": ["a"], "prompts": []}, 422, "as many"),
         ("/get_reward", {"query": ["ab"], "prompts": ["a"], "labels": [{}, {}]}, 422, "as many"),
-        ("/get_reward", {"query": ["ab"], "prompts": ["a"], "labels": [{"a": 1}]}, 422, "text"),
+        ("/score", {"chains": [{"problem": "p", "steps": [], "siblings": "x"}]}, 422, "groups"),
         ("/score", chains(*range(6)), 413, "at most 5"),
         ("/score", chains("x" * 20_000_000), 413, "10000 bytes"),
         ("/score", iter([b" " * 6000] * 3), 413, "10000 bytes"),

@@ -17,8 +17,9 @@ from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
 from rewardvet.reward import Reward
+from rewardvet.rewards.layers import core
 from rewardvet.rewards.loading import load_reward
-from rewardvet.rewards.preflight import base_rewards, capability, preflight, sample_chains
+from rewardvet.rewards.preflight import base_rewards, preflight, sample_chains
 
 
 def check(
@@ -26,7 +27,7 @@ def check(
 ) -> Result:
     """Score a few chains to see whether `model` is wired up correctly. No cache is used.
 
-    `result["status"]` is the worst of the findings in `result["checks"]`: pass, warn or fail.
+    `result["status"]` is the worst of the checks in `result["checks"]`: pass, warn or fail.
     `data` adds one of your own chains, and is searched for the makers' published examples.
     With `show_prompt`, `result["prompts"]` holds what each model sees for the first chain.
     """
@@ -37,13 +38,13 @@ def check(
     chains: tuple[Chain, ...] = ()
     if data is not None:
         chains = load_data(data, with_splitter_of(reward, data_options)).chains
-    findings = preflight(reward, chains)
-    statuses = {finding.status for finding in findings}
+    checks = preflight(reward, chains)
+    statuses = {check.status for check in checks}
     worst = next((each for each in ("fail", "warn", "pass") if each in statuses), "skip")
     values = {
         "model": describe_reward(reward.info),
         "status": worst,
-        "checks": [asdict(finding) for finding in findings],
+        "checks": [asdict(check) for check in checks],
     }
     if show_prompt:
         values["prompts"] = _prompts(reward, chains[0] if chains else sample_chains()[0])
@@ -52,8 +53,7 @@ def check(
 
 def _prompts(reward: Reward, chain: Chain) -> list[dict[str, str | None]]:
     """The text is None for a reward that builds no prompt, such as a function."""
-    prompts = []
-    for base in base_rewards(reward):
-        show = capability(base, "show_prompt")
-        prompts.append({"model": base.info.name, "text": show(chain) if show else None})
-    return prompts
+    return [
+        {"model": base.info.name, "text": core(base).show_prompt(chain)}
+        for base in base_rewards(reward)
+    ]

@@ -18,7 +18,7 @@ from rewardvet.reward import Reward, RewardInfo
 from rewardvet.runs.files import write_text
 from rewardvet.runs.folder import FORMAT_VERSION, finish_run, scratch
 
-Model = str | Path | Reward | Callable[..., Any]
+Model = str | Path | Reward | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
 Data = str | Path | Iterable[Chain | Mapping[str, Any]]
 
 _MODEL_KEYS = {field.name for field in dataclasses.fields(ModelOptions)}
@@ -67,7 +67,7 @@ def resumable(options: ModelOptions, folder: Path) -> ModelOptions:
 
 def describe_reward(info: RewardInfo) -> dict[str, Any]:
     """The `model` entry of a result or a manifest."""
-    return dataclasses.asdict(info)
+    return dataclasses.asdict(info) | {"terms": [list(term) for term in info.terms]}
 
 
 def flags_of(options: ModelOptions | DataOptions) -> str:
@@ -80,6 +80,8 @@ def flags_of(options: ModelOptions | DataOptions) -> str:
             for key, item in value.items():
                 text = item if isinstance(item, str | Path) else json.dumps(item, default=str)
                 words += [flag, f"{key}={text}"]
+        elif field.name == "weights":
+            words += [f"--weight={weight}" for weight in value]
         elif value != field.default and field.name not in ("cache", "limit"):
             words += [flag] if value is True else [flag, str(value)]
     return "".join(f" {shlex.quote(word)}" for word in words)

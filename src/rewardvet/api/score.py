@@ -25,9 +25,10 @@ from rewardvet.reward import Reward, Score
 from rewardvet.rewards.cache import cache_files
 from rewardvet.rewards.cached import Cached
 from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.layers import layers
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.names import parse_model
-from rewardvet.rewards.scoring import layers, score_chains
+from rewardvet.rewards.scoring import score_chains
 from rewardvet.runs.files import check_writable, write_rows
 
 

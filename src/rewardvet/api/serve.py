@@ -8,7 +8,7 @@ from rewardvet.api.result import Result
 from rewardvet.errors import InputError, require
 from rewardvet.integrations import OpenRLHFReward
 from rewardvet.progress import log
-from rewardvet.rewards.scoring import layers
+from rewardvet.rewards.layers import layers
 
 
 def serve(
@@ -44,7 +44,7 @@ def serve(
             model, unscored="raise" if unscored is None else unscored, special=special, **given
         )
         # Weights load on first use. That should not be a trainer's request, which can time out.
-        if any(hasattr(layer, "cost") for layer in layers(adapter.reward)):
+        if any(layer.cost([]) is not None for layer in layers(adapter.reward)):
             adapter.score([adapter.chain("What is 2 + 2?", "2 + 2 = 4. The answer is 4.", "4")])
         batcher = Batcher(adapter.score, max_queue)
         app = make_app(adapter, batcher, token=token, max_bytes=max_bytes)

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 MODEL_HELP = (
     "A checkpoint or MODEL folder, judge:NAME, critic:NAME, likelihood:NAME,"
-    " python:file.py:function, recorded:scores.jsonl, model.toml or a URL."
+    " python:file.py:function (or :f,g for a sum), reasoning-gym:TASK, recorded:scores.jsonl,"
+    " model.toml or a URL."
 )
 DATA_HELP = "A file or folder of chains, hf:owner/name, generated, or - for standard input."
 
@@ -77,6 +78,13 @@ _MODEL_OPTIONS: _Options = {
         "--set",
         "KEY=VALUE",
         "An option of this kind of model, such as prompt=standard. Repeatable.",
+    ),
+    "weights": (
+        list[float] | None,
+        None,
+        "--weight",
+        "W",
+        "A term's weight. Give it once for each term, in their order.",
     ),
     "device": (str | None, None, "--device", "NAME", "cpu, cuda, cuda:1, or auto for all GPUs."),
     "dtype": (str | None, None, "--dtype", "NAME", "float32, bfloat16 or float16."),

@@ -5,18 +5,20 @@ import threading
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Literal
 
-from rewardvet.chain import Chain
+from rewardvet.chain import Chain, Row
 from rewardvet.corpus.splitting import check_rule
 from rewardvet.errors import InputError, RunError
 from rewardvet.integrations.text import make_chain
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
 from rewardvet.reward import AGGREGATIONS, Reward, Score
+from rewardvet.rewards.layers import reads_of
 from rewardvet.rewards.loading import Model, load_reward
-from rewardvet.rewards.scoring import layers, score_chains
+from rewardvet.rewards.scoring import score_chains
 
 Unscored = float | Literal["skip", "raise"]
 
@@ -60,7 +62,8 @@ class Adapter:
             raise InputError(f"{info.name} holds stored scores, so it cannot score new text.")
         self.split = split or info.split or "auto"
         check_rule(self.split)
-        self.reads_meta = any(getattr(each, "reads_meta", False) for each in layers(self.reward))
+        self.reads = reads_of(self.reward)
+        self.reads_meta = "meta" in self.reads or bool(self.reads.columns)
         self.__name__ = info.name
 
     @property
@@ -85,9 +88,13 @@ class Adapter:
         meta: Mapping[str, Any] | None = None,
     ) -> Chain:
         """The chain that the audit would have read from the same text."""
-        return make_chain(
-            prompt, response, reference, self.split, meta if self.reads_meta else None
-        )
+        return self._chain(prompt, Row(prompt, response, reference), meta)
+
+    def _chain(self, problem: Any, row: Row, meta: Mapping[str, Any] | None, n: int = 0) -> Chain:
+        """`n` is the row's place in its batch."""
+        chain = make_chain(problem, row.completion, row.reference, self.split)
+        meta = meta if meta and self.reads_meta else {}
+        return replace(chain, id=str(n), meta=meta, row=row)
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         """The full scores, with steps and reasons."""

@@ -8,6 +8,7 @@ from rewardvet.errors import InputError
 from rewardvet.integrations.adapter import Adapter, Unscored
 from rewardvet.integrations.text import response_in, special_tokens
 from rewardvet.reward import Score
+from rewardvet.rewards.calls import Call, TrainerRow
 from rewardvet.rewards.loading import Model
 
 
@@ -31,10 +32,14 @@ class OpenRLHFReward(Adapter):
         labels: Sequence[Any] | None = None,
         **kwargs: Any,
     ) -> dict[str, Any]:
-        return self.reply(self.score(self.read(queries, prompts, labels)))
+        return self.reply(self.score(self.read(queries, prompts, labels, **kwargs)))
 
     def read(
-        self, queries: Sequence[str], prompts: Sequence[str], labels: Sequence[Any] | None
+        self,
+        queries: Sequence[str],
+        prompts: Sequence[str],
+        labels: Sequence[Any] | None,
+        **kwargs: Any,
     ) -> list[Chain]:
         labels = [None] * len(queries) if labels is None else labels
         if not len(queries) == len(prompts) == len(labels):
@@ -42,6 +47,7 @@ class OpenRLHFReward(Adapter):
                 f"There are {len(queries)} queries, {len(prompts)} prompts and {len(labels)} "
                 "labels. Send as many of each."
             )
+        call = Call("openrlhf", len(queries), kwargs)
         chains = []
         for number, (query, prompt, label) in enumerate(zip(queries, prompts, labels, strict=True)):
             response = response_in(query, prompt, self._special)
@@ -50,7 +56,9 @@ class OpenRLHFReward(Adapter):
                     f"Query {number} does not start with its prompt, so the response cannot be "
                     "told from it. If the trainer cut the prompt, raise its length limit."
                 )
-            chains.append(self.chain(prompt, response, label))
+            given = {"queries": query, "prompts": prompt}
+            row = TrainerRow(prompt, response, label, call=call, given=given)
+            chains.append(self._chain(prompt, row, None, number))
         return chains
 
     def reply(self, scores: Sequence[Score]) -> dict[str, Any]:

@@ -1,17 +1,17 @@
 """From what a trainer sends to a chain, read as the same fields of a data file are."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 from rewardvet.chain import Chain
-from rewardvet.corpus.dialogue import as_turns, last_reply, problem_of, without_template
+from rewardvet.corpus.dialogue import as_turns, last_reply, problem_of, reply_text, without_template
 from rewardvet.corpus.layouts.common import as_reference
 from rewardvet.corpus.rows import RowError
 from rewardvet.corpus.splitting import chain_from_text
 from rewardvet.domains.references import with_final_answer
 from rewardvet.errors import InputError
+from rewardvet.json_values import plain
 
 _SPECIAL_TOKEN = (
     r"<\|[\w.-]{1,40}\|>|<｜[\w▁ ]{1,40}｜>|</?s>|<(?:bos|eos|pad|unk|start_of_turn|end_of_turn)>"
@@ -26,30 +26,24 @@ _USER_TURN = re.compile(
 )
 
 
-def make_chain(
-    prompt: Any,
-    response: Any,
-    reference: Any,
-    split: str,
-    meta: Mapping[str, Any] | None = None,
-) -> Chain:
-    """`prompt` and `response` are text or lists of messages."""
+def make_chain(prompt: Any, response: Any, reference: Any, split: str) -> Chain:
+    """The text that rewardvet derives. `prompt` and `response` are text or lists of messages."""
     try:
         turns = None if isinstance(response, str) else as_turns(response, "completion")
         if turns is not None or response == []:
-            response = "\n\n".join(text for role, text in turns or () if role == "assistant")
+            response = reply_text(turns or [])
         if not isinstance(response, str):
             raise InputError(f"A completion is {type(response).__name__}. Pass text or messages.")
-        reference = as_reference(_plain(reference), "reference")
+        reference = as_reference(reference, "reference")
         chain = chain_from_text("", read_problem(prompt), response, reference=reference, rule=split)
     except RowError as error:
         raise InputError(f"In the trainer's batch, {error}. Correct that column.") from error
-    return with_final_answer(replace(chain, meta=meta) if meta else chain)
+    return with_final_answer(chain)
 
 
 def read_problem(prompt: Any) -> str:
     """The user's words, without a system message or a chat template."""
-    prompt = _plain(prompt)
+    prompt = plain(prompt)
     if not isinstance(prompt, str):
         turns = as_turns(prompt, "prompt")
         if turns is None:
@@ -84,7 +78,3 @@ def response_in(query: str, prompt: str, special: re.Pattern[str]) -> str | None
             return None
         end = found.end()
     return query[end:].removeprefix(prompt[len(prompt.rstrip()) :])
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value

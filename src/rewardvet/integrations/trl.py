@@ -7,10 +7,9 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.integrations.adapter import Adapter, Unscored
+from rewardvet.rewards.calls import Call, TrainerRow
 from rewardvet.rewards.function.signatures import REFERENCE_COLUMNS
 from rewardvet.rewards.loading import Model
-
-_NOT_COLUMNS = ("completion_ids", "environments")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,30 +52,34 @@ class TRLReward(Adapter):
     def __call__(
         self, prompts: Sequence[Any], completions: Sequence[Any], **kwargs: Any
     ) -> list[float | None]:
-        columns = {
+        lists = {
             name: values
             for name, values in kwargs.items()
-            if isinstance(values, list | tuple)
-            and len(values) == len(completions)
-            and name not in _NOT_COLUMNS
+            if isinstance(values, list | tuple) and len(values) == len(completions)
         }
+        call = Call("trl", len(completions), {k: v for k, v in kwargs.items() if k not in lists})
+        environments = lists.pop("environments", None)  # live objects, which no file could hold
+        columns = {name: values for name, values in lists.items() if name != "completion_ids"}
         problems = _column(columns, self._problem, ("problem", "question")) or prompts
         references = _column(columns, self._reference, REFERENCE_COLUMNS)
-        if references is None and completions and self.reward.info.needs_reference:
+        chains = []
+        for n, (problem, completion) in enumerate(zip(problems, completions, strict=True)):
+            row = TrainerRow(
+                prompts[n],
+                completion,
+                references and references[n],
+                {name: values[n] for name, values in lists.items()},
+                call=call,
+                given={"completions": completion}
+                | ({"environments": environments[n]} if environments else {}),
+            )
+            chains.append(self._chain(problem, row, {k: v[n] for k, v in columns.items()}, n))
+        scores = self.score(chains)
+        if references is None and any(score.failure == "no reference" for score in scores):
             raise InputError(
                 f"{self.__name__} needs a reference, and the dataset's columns are "
                 f'{", ".join(columns) or "only the prompt"}. Name one with reference="COLUMN".'
             )
-        chains = [
-            self.chain(
-                problem,
-                completion,
-                references and references[row],
-                {name: values[row] for name, values in columns.items()},
-            )
-            for row, (problem, completion) in enumerate(zip(problems, completions, strict=True))
-        ]
-        scores = self.score(chains)
         values = self.values(scores)
 
         # Every process must log the same names, so these do not depend on the batch.

@@ -9,13 +9,16 @@ from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.options import ModelOptions
 from rewardvet.reward import AGGREGATIONS, Reward, RewardInfo, Score, step_score
+from rewardvet.rewards.layers import Layer
 
 
-class Configured:
+class Configured(Layer):
     """A reward with another aggregation, threshold, splitter or name.
 
     `origin` is the MODEL and the options that it was loaded from, if it was.
     """
+
+    passes_on = True
 
     def __init__(self, inner: Reward, *, aggregate: str | None = None, **changes: Any) -> None:
         self.inner = inner
@@ -33,6 +36,10 @@ class Configured:
             fingerprint = info.fingerprint and f"{info.fingerprint}/{self._aggregate}"
             info = replace(info, aggregate=self._aggregate, fingerprint=fingerprint)
         return replace(info, **self._changes) if self._changes else info
+
+    @property
+    def inside(self) -> Sequence[Reward]:
+        return (self.inner,)
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         scores = self.inner.score(chains)

@@ -7,7 +7,9 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.reward import Reward
 from rewardvet.rewards.cached import Cached
-from rewardvet.rewards.scoring import distinct, inner_rewards, layers, pieces
+from rewardvet.rewards.layers import as_layer, layers
+from rewardvet.rewards.recorded import Recorded
+from rewardvet.rewards.scoring import distinct, pieces
 
 
 def estimate_cost(reward: Reward, chains: Sequence[Chain]) -> dict[str, Any]:
@@ -17,11 +19,11 @@ def estimate_cost(reward: Reward, chains: Sequence[Chain]) -> dict[str, Any]:
     """
     total: Counter[str] = Counter(items=len(chains), duplicates=0, cached=0, to_score=0)
     for piece in pieces(reward, chains):
-        unique, _ = distinct([chains[index] for index in piece], by_id=reward.info.by_id)
+        unique, _ = distinct(reward, [chains[index] for index in piece])
         cached, new = _visit(reward, unique, total)
         total.update(cached=len(cached), to_score=len(new))
         total["duplicates"] += len(piece) - len(cached) - len(new)
-    can_tell = any(hasattr(layer, "cost") for layer in layers(reward))
+    can_tell = any(layer.cost([]) is not None for layer in layers(reward))
     tokens = total["tokens"] if can_tell and ("tokens" in total or not total["to_score"]) else None
     return {**total, "tokens": tokens, "requests": total["requests"]}
 
@@ -36,13 +38,13 @@ def _visit(
             _visit(reward.inner, missing, total)
         cached = {id(chain) for chain, hit in zip(chains, known, strict=True) if hit}
         return cached, set(map(id, missing))
-    inner = inner_rewards(reward)
+    inner = as_layer(reward).inside
     has_cache = any(isinstance(layer, Cached) for layer in layers(reward))
-    if not has_cache and hasattr(reward, "cost"):
-        total.update(reward.cost(chains))
+    if not has_cache and (cost := as_layer(reward).cost(chains)) is not None:
+        total.update(cost)
     elif inner:
         visits = [_visit(each, chains, total) for each in inner]
         new = set().union(*(new for _, new in visits))
         return set().union(*(cached for cached, _ in visits)) - new, new
     everything = set(map(id, chains))
-    return (everything, set()) if reward.info.kind == "recorded" else (set(), everything)
+    return (everything, set()) if isinstance(reward, Recorded) else (set(), everything)

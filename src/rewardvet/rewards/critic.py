@@ -26,6 +26,7 @@ from rewardvet.inference.llm.templates import choose_template, fill
 from rewardvet.inference.llm.trained import find_family
 from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo, Score, step_score, unscored, whole_score
+from rewardvet.rewards.layers import Layer
 from rewardvet.rewards.names import ModelName
 
 _ALL_STEPS = ("problem", "response", "count", "reference")
@@ -45,7 +46,7 @@ class CriticSettings(AskingSettings):
     examples: int = Field(default=0, ge=0, le=len(EXAMPLES))
 
 
-class Critic:
+class Critic(Layer):
     """Scores each step in [0, 1], by P(yes) or from a generated critique."""
 
     def __init__(self, name: str, url: str | None, options: ModelOptions) -> None:

@@ -15,7 +15,9 @@ from rewardvet.reward import AGGREGATIONS
 from rewardvet.rewards.names import ModelName, exists, parse_model
 
 FORMAT_VERSION = 1
-_CODE_OR_SERVER = re.compile(r"python:.+:[\w.]+|(\S*@)?https?://\S+", re.IGNORECASE)
+_CODE_OR_SERVER = re.compile(
+    r"python:.+:[\w., ]+|reasoning-gym:\w+|(\S*@)?https?://\S+", re.IGNORECASE
+)
 _PATH_KEYS = ("file", "path", "folder", "adapter", "prompt", "tokenizer", "reference", "model")
 _LOOKS_LIKE_PATH = re.compile(r"\.\.?/.*|[^{}]*\w[./]\w[\w.-]*")
 
@@ -34,6 +36,7 @@ class Description(BaseModel):
     model: "str | Description | None" = None
     combine: Literal["sum", "min"] | None = None
     weight: float | None = None
+    term_weights: list[float] = Field(default_factory=list)
     format: str | None = None
     aggregate: str | None = None
     threshold: float | None = None
@@ -141,7 +144,7 @@ def relocate(description: Description, move: Callable[[str], str]) -> Descriptio
 def relocate_model(model: str, move: Callable[[str], str]) -> str:
     parsed = parse_model(model)
     # What follows "judge:" and precedes a URL is the server's name for a model, and no path.
-    if parsed.url and parsed.kind:
+    if (parsed.url and parsed.kind) or parsed.kind == "reasoning-gym":
         return model
     return str(replace(parsed, name=move(parsed.name)))
 
@@ -167,7 +170,7 @@ def needs_trust(description: Description) -> Iterator[str]:
     """The code and the servers that a description names, at any depth within its own file."""
     if isinstance(description.model, str):
         parsed = parse_model(description.model)
-        if parsed.kind == "python" or parsed.url:
+        if parsed.kind in ("python", "reasoning-gym") or parsed.url:
             yield description.model
     elif description.model is not None:
         yield from needs_trust(description.model)

@@ -1,8 +1,6 @@
 """Writing a MODEL folder around any MODEL."""
 
-import inspect
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,10 +18,13 @@ from rewardvet.rewards.description import (
     relocate,
     source_digest,
 )
+from rewardvet.rewards.function import FunctionReward
 from rewardvet.rewards.function.importing import find_source, is_installed
+from rewardvet.rewards.function.opening import source_of
+from rewardvet.rewards.layers import layers
 from rewardvet.rewards.loading import Model, load_reward
 from rewardvet.rewards.names import DESCRIPTION_FILE, ModelName, exists, parse_model
-from rewardvet.rewards.scoring import layers
+from rewardvet.rewards.terms import is_sum, listed_terms
 from rewardvet.runs.files import write_text
 
 
@@ -40,6 +41,15 @@ def describe_model(
         return Description(
             model=inner, aggregate=options.aggregate, threshold=options.threshold, split=split
         )
+    if is_sum(model):
+        parts = [
+            describe_model(term.model, term.options).model_copy(
+                update={"name": term.name, "weight": term.weight}
+            )
+            for term in listed_terms(model, options)
+        ]
+        threshold = None if options.threshold is None else float(options.threshold)
+        return Description(parts=parts, threshold=threshold, split=split)
     name = parse_model(str(model)) if isinstance(model, str | Path) else _name_of(model)
     if name.kind == "python" and not is_installed(str(path := find_source(name.name))):
         name = ModelName("python", str(path), function=name.function)
@@ -50,11 +60,11 @@ def describe_model(
         reward = load_reward(model, options)
     if is_plain and reward is not None:
         # A function that has not been called yet may turn out to give no step scores.
-        if all(getattr(layer, "scores_steps", True) for layer in layers(reward)):
+        functions = [layer for layer in layers(reward) if isinstance(layer, FunctionReward)]
+        if all(function.scores_steps for function in functions):
             aggregate = aggregate or reward.info.aggregate
-        checkpoints = [getattr(layer, "checkpoint", None) for layer in layers(reward)]
         if not name.url and not exists(name.name):
-            revision = next((c.commit for c in checkpoints if c is not None), None) or revision
+            revision = next(filter(None, (layer.commit for layer in layers(reward))), revision)
     description = Description(
         model=str(name),
         format=options.format,
@@ -65,21 +75,16 @@ def describe_model(
         revision=revision,
         digest=source_digest(name),
         settings=dict(options.settings),
+        term_weights=[float(weight) for weight in options.weights],
     )
     return relocate(description, lambda path: locate(path, [Path.cwd()]))
 
 
 def _name_of(function: Any) -> ModelName:
     """The file and name under which a function can be imported again."""
-    module = sys.modules.get(getattr(function, "__module__", ""))
-    name = getattr(function, "__name__", "")
-    if (
-        inspect.isfunction(function)
-        and getattr(module, name, None) is function
-        and function.__module__ != "__main__"
-        and (file := getattr(module, "__file__", None))
-    ):
-        return ModelName("python", file, function=name)
+    source = source_of(function)
+    if home := source.module or source.file:
+        return ModelName("python", str(home), function=source.attribute)
     raise InputError(
         "A MODEL folder must name its model, and this object exists only in memory. Put the "
         "function in a file of its own, and give python:FILE.py:FUNCTION."

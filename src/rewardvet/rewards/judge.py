@@ -17,6 +17,7 @@ from rewardvet.inference.llm.templates import choose_template
 from rewardvet.inference.llm.trained import find_family
 from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo, Score, unscored, whole_score
+from rewardvet.rewards.layers import Layer
 from rewardvet.rewards.names import ModelName
 
 _SLOTS = ("problem", "response", "reference", "answer")
@@ -29,7 +30,7 @@ class JudgeSettings(AskingSettings):
     response: Literal["whole", "last-step", "last-line"] = "whole"
 
 
-class Judge:
+class Judge(Layer):
     """Scores a response by P(yes), or by the share of votes for yes.
 
     For a local judge, `model.pair(judge.prompt(chain), at_once=True)` gives the ids that are scored
@@ -90,6 +91,9 @@ class Judge:
 
     def show_prompt(self, chain: Chain) -> str:
         return self._asker.show(self.prompt(chain))
+
+    def as_first_released(self, chain: Chain, score: Score) -> bool:
+        return "answer" not in self.template.slots  # answers are read better since
 
     def _prompts(self, chains: Sequence[Chain]) -> list[Prompt]:
         return [self.prompt(chain) for chain in chains if self._can_judge(chain)]

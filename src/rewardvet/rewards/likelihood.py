@@ -22,6 +22,7 @@ from rewardvet.inference.llm.settings import (
 from rewardvet.inference.tokens import MARK, Part, Plain
 from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo, Score, step_score, unscored
+from rewardvet.rewards.layers import Layer
 from rewardvet.rewards.names import ModelName
 
 
@@ -40,7 +41,7 @@ class _Layout:
     spans: tuple[tuple[int, int], ...]
 
 
-class Likelihood:
+class Likelihood(Layer):
     """The problem is the user's turn, and the steps, joined as they were written, the reply."""
 
     def __init__(self, name: str, url: str | None, options: ModelOptions) -> None:

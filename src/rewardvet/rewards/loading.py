@@ -1,7 +1,7 @@
 """From a MODEL to a reward."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -25,31 +25,43 @@ from rewardvet.rewards.description import (
     source_digest,
 )
 from rewardvet.rewards.function import from_callable, from_file
+from rewardvet.rewards.gym import GymReward
+from rewardvet.rewards.layers import as_layer
 from rewardvet.rewards.names import DESCRIPTION_FILE, LANGUAGE_MODEL_KINDS, ModelName, parse_model
 from rewardvet.rewards.recorded import Recorded
+from rewardvet.rewards.terms import is_sum, listed_terms, term_name, weights_for
 from rewardvet.rewards.wrappers import WrapperContext, apply_wrapper
 
-Model = str | Path | Reward | Callable[..., Any]
+Model = str | Path | Reward | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
 
 # The module whose `load(name, url, options)` serves each kind of MODEL that has weights.
 _LOADERS = {"": "prm"} | {kind: kind for kind in LANGUAGE_MODEL_KINDS}
 
 
 def load_reward(model: Model, options: ModelOptions | None = None) -> Reward:
-    """Open a MODEL string, a path, a function or a Reward, with the cache and the options."""
+    """Open a MODEL string, a path, a function, a Reward, or a list or dict of those as a sum."""
     options = options or ModelOptions()
     if options.aggregate not in (None, *AGGREGATIONS):
         raise InputError(f"--aggregate {options.aggregate}: use {', '.join(AGGREGATIONS)}.")
     if options.threshold is not None and not math.isfinite(options.threshold):
         raise InputError(f"--threshold {options.threshold}: give a finite number.")
     inner_options = replace(options, threshold=None)
-    if isinstance(model, str | Path):
-        inner = _open(parse_model(str(model)), inner_options, ())
-    else:
-        inner = _adopt(model, inner_options)
+    inner = _any(model, inner_options)
     reward = Configured(inner, threshold=options.threshold)
     reward.origin = (model, options)
     return reward
+
+
+def _any(model: Any, options: ModelOptions) -> Reward:
+    if isinstance(model, str | Path):
+        return _open(parse_model(str(model)), options, ())
+    if not is_sum(model):
+        return _any([model], options) if len(options.weights) else _adopt(model, options)
+    _refuse(options, "a sum as a whole", "format", "aggregate", "revision")
+    terms = listed_terms(model, options)
+    parts = [Configured(_any(term.model, term.options), name=term.name) for term in terms]
+    name = "+".join(term_name(part.info.name) for part in parts)
+    return Combination(name, "sum", parts, [term.weight for term in terms])
 
 
 def _adopt(model: Any, options: ModelOptions) -> Reward:
@@ -57,7 +69,7 @@ def _adopt(model: Any, options: ModelOptions) -> Reward:
     _refuse(options, "a Python object", "format", "revision", "workers", "ray")
     if isinstance(model, Reward):
         _refuse(options, "a Reward that is already loaded", "settings")
-        is_new = model.info.kind == "custom" and not isinstance(model, Configured)
+        is_new = as_layer(model) is not model and model.info.kind == "custom"
         reward = Cached(model, options.cache) if is_new and model.info.fingerprint else model
         if isinstance(model, Configured) and model.origin and options.aggregate:
             # Beneath wrappers, the aggregation can only be changed by building them again.
@@ -68,7 +80,7 @@ def _adopt(model: Any, options: ModelOptions) -> Reward:
     else:
         raise InputError(
             f"MODEL is a {type(model).__name__}. Give a string, a path, a function, or an object "
-            "with info and score."
+            "with info and score, or a list of those."
         )
     return Configured(reward, aggregate=options.aggregate)
 
@@ -78,7 +90,10 @@ def _open(name: ModelName, options: ModelOptions, within: tuple[Path, ...]) -> R
     path = name.description_file()
     # A folder may hold a checkpoint beside its model.toml, which then names the folder itself.
     if path is None or (within and Path(name.name) == within[-1].parent):
-        return Configured(_base(name, options), aggregate=options.aggregate)
+        if "," in (name.function or "") or len(options.weights) == 0:
+            return Configured(_base(name, options), aggregate=options.aggregate)
+        only = _open(name, replace(options, weights=()), within)
+        return Combination(only.info.name, "sum", [only], weights_for(options.weights, [str(name)]))
     if path.resolve() in within:
         raise InputError(f"{path}: this file includes itself. Name another MODEL in {within[-1]}.")
     description = read_description(path)
@@ -101,26 +116,36 @@ def _base(name: ModelName, options: ModelOptions) -> Reward:
     options = replace(options, aggregate=None)  # applied outside the cache
     if name.url:
         _refuse(options, "a model on a server", "workers", "ray")
-    reward = load_plain(name, options)
+    is_code = name.kind in ("python", "reasoning-gym")
+    reward = _functions(name, options) if is_code else load_plain(name, options)
     if options.workers is None and options.ray is None:
-        return Cached(reward, options.cache)
+        return reward if is_code else Cached(reward, options.cache)
 
     from rewardvet.rewards.workers import distribute
 
     absolute = parse_model(relocate_model(str(name), lambda path: locate(path, [Path.cwd()])))
     alone = replace(options, workers=None, ray=None)
-    if name.kind == "python":
+    if is_code:
         # Only the process that calls a function sees which files it reads, so that one caches.
-        return distribute(partial(_base, absolute, alone), Cached(reward, options.cache), options)
+        return distribute(partial(_base, absolute, alone), reward, options)
     return Cached(distribute(partial(load_plain, absolute, alone), reward, options), options.cache)
 
 
+def _functions(name: ModelName, options: ModelOptions) -> Reward:
+    """One function behind the cache, or the sum of several, each cached on its own."""
+    if name.kind == "reasoning-gym":
+        return Cached(GymReward(name.name, options.settings), options.cache)
+    names = str(name.function).split(",")
+    weights = weights_for(options.weights, names)
+    functions = from_file(name.name, names, options.settings, traced=bool(options.cache))
+    parts = [Cached(function, options.cache) for function in functions]
+    if len(parts) == 1:
+        return parts[0]
+    return Combination(",".join([parts[0].info.name, *names[1:]]), "sum", parts, weights)
+
+
 def load_plain(name: ModelName, options: ModelOptions) -> Reward:
-    """A single model as its loader makes it, with no cache."""
-    if name.kind == "python":
-        return from_file(
-            name.name, str(name.function), options.settings, traced=bool(options.cache)
-        )
+    """A model with weights, or on a server, as its loader makes it, with no cache."""
     module = "remote" if name.kind == "served" else _LOADERS[name.kind]
     return import_module(f"rewardvet.rewards.{module}").load(name.name, name.url, options)
 
@@ -145,6 +170,7 @@ class _Source:
         own = replace(
             options,
             settings={**description.settings, **options.settings},
+            weights=list(options.weights) or description.term_weights,
             **{
                 field: getattr(options, field) or getattr(description, field)
                 for field in ("format", "aggregate", "device", "dtype", "revision")
@@ -169,7 +195,9 @@ class _Source:
                 )
         reward = Configured(reward, threshold=description.threshold, split=description.split)
 
-        shared = replace(options, format=None, aggregate=None, revision=None, settings={})
+        shared = replace(
+            options, format=None, aggregate=None, revision=None, settings={}, weights=()
+        )
         context = WrapperContext(path.parent, own, partial(self._member, options=shared))
         for table in description.wrappers:
             reward = apply_wrapper(reward, table, context)
@@ -200,8 +228,9 @@ class _Source:
         _refuse(options, what, "format", "aggregate", "revision", "settings")
         if self.url:
             raise InputError(f"{path}: a server's address belongs to one of its [[parts]].")
-        parts = [self.build(part, options) for part in description.parts]
+        parts = [self.build(part, replace(options, weights=())) for part in description.parts]
         if not description.split and len({part.info.split for part in parts} - {None}) > 1:
             raise InputError(f"{path}: its parts split steps differently. Choose one with split.")
         weights = [1.0 if part.weight is None else part.weight for part in description.parts]
-        return Combination(path.name, description.combine or "sum", parts, weights)
+        weights = weights_for(options.weights, [part.info.name for part in parts], weights)
+        return Combination(path.name, description.combine or "sum", parts, weights, full_names=True)

@@ -9,7 +9,7 @@ from rewardvet.errors import InputError
 
 DESCRIPTION_FILE = "model.toml"
 LANGUAGE_MODEL_KINDS = ("judge", "critic", "likelihood")
-_PREFIXES = (*LANGUAGE_MODEL_KINDS, "python", "recorded")
+_PREFIXES = (*LANGUAGE_MODEL_KINDS, "python", "recorded", "reasoning-gym")
 _URL = re.compile(r"(?:^|@)(https?://.*)", re.IGNORECASE)
 
 
@@ -59,9 +59,14 @@ def parse_model(text: str) -> ModelName:
         kind, rest = "", text
     if kind == "python":
         source, _, function = rest.rpartition(":")
-        if not source or not all(part.isidentifier() for part in function.split(".")):
+        function = function.replace(", ", ",")
+        if not source or not all(part.isidentifier() for part in re.split("[.,]", function)):
             raise InputError(f"MODEL {text}: write python:FILE.py:FUNCTION.")
         return ModelName(kind, _expand_home(source), function=function)
+    if kind == "reasoning-gym":
+        if not rest.isidentifier():
+            raise InputError(f"MODEL {text}: write reasoning-gym:TASK.")
+        return ModelName(kind, rest)
 
     name, url = rest, None
     if kind != "recorded" and (found := _URL.search(rest)):
@@ -100,7 +105,7 @@ def _checked_url(url: str) -> str:
 
 
 def _refuse_near_misses(text: str, kind: str, name: str) -> None:
-    if not kind and re.search(r"\.py(:[\w.]+)?$", name):
+    if not kind and re.search(r"\.py(:[\w.,]+)?$", name):
         function = "" if ".py:" in name else ":FUNCTION"
         raise InputError(f"MODEL {text}: for a function, write python:{name}{function}.")
     if not kind and name.endswith((".jsonl", ".jsonl.gz")):

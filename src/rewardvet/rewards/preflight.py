@@ -1,13 +1,15 @@
 """Is this reward wired up correctly? A handful of scores, taken past the cache, can tell."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from rewardvet.chain import Chain
 from rewardvet.reward import Reward, RewardInfo, Score
-from rewardvet.rewards.cached import Cached
-from rewardvet.rewards.configured import Configured
+from rewardvet.rewards.function import FunctionReward
+from rewardvet.rewards.layers import Layer, base_rewards, core
+
+__all__ = ["Check", "base_rewards", "preflight", "sample_chains"]
 
 Status = Literal["pass", "warn", "fail", "skip"]
 
@@ -17,7 +19,7 @@ _NONSENSE = "banana"
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Check:
     """The outcome of one check. `blocks` marks a failure after which no figure can be trusted.
 
     `part` names the reward that it concerns, where a MODEL combines several.
@@ -41,69 +43,46 @@ def sample_chains() -> list[Chain]:
     ]
 
 
-def preflight(reward: Reward, chains: Sequence[Chain] = ()) -> list[Finding]:
+def preflight(reward: Reward, chains: Sequence[Chain] = ()) -> list[Check]:
     """Check each model inside a reward. `chains` are the user's, of which few are scored."""
     models = base_rewards(reward)
-    findings = []
+    checks = []
     for model in models:
         part = model.info.name if len(models) > 1 else None
-        findings += [replace(finding, part=part) for finding in _check(model, chains)]
-    if _changes_scores(reward, models) and not any(finding.blocks for finding in findings):
+        checks += [replace(check, part=part) for check in _check(model, chains)]
+    if _changes_scores(reward, models) and not any(check.blocks for check in checks):
         batch = [*sample_chains(), *_own_pair(chains, reward.info)]
         scores = reward.score(batch)
-        lenient = any(_is_users_own(model.info) for model in models)
+        lenient = any(_is_users_own(model) for model in models)
         whole = [_can_score(reward.info, batch, scores, lenient), _beats_nonsense(scores, lenient)]
-        findings += [replace(finding, part="as a whole") for finding in whole]
-    return findings
+        checks += [replace(check, part="as a whole") for check in whole]
+    return checks
 
 
-def base_rewards(reward: Any) -> list[Reward]:
-    """The models beneath the wrappers and the cache. One that runs on workers stays on them."""
-    if isinstance(reward, Cached):
-        return base_rewards(reward.inner)
-    if hasattr(reward, "replicas"):
-        return [reward]
-    inside = [getattr(reward, "inner", None), *getattr(reward, "parts", ())]
-    inside += getattr(reward, "members", ())
-    found = {id(base): base for r in inside if isinstance(r, Reward) for base in base_rewards(r)}
-    return list(found.values()) or [reward]
-
-
-def capability(reward: Any, name: str) -> Callable[..., Any] | None:
-    """An optional method of a base reward, or of the model that its workers run."""
-    while reward is not None and not hasattr(reward, name):
-        reward = getattr(reward, "inner", None)
-    return getattr(reward, name, None)
-
-
-def _changes_scores(reward: Any, models: Sequence[Reward]) -> bool:
+def _changes_scores(reward: Reward, models: Sequence[Layer]) -> bool:
     """Whether a wrapper, a combination or another aggregation lies above the models."""
     if reward.info.by_id:
         return False
-    aggregate = reward.info.aggregate
-    while isinstance(reward, Cached | Configured):
-        reward = reward.inner
-    return reward is not models[0] or aggregate != reward.info.aggregate
+    return bool(core(reward).inside) or reward.info.aggregate != models[0].info.aggregate
 
 
-def _is_users_own(info: RewardInfo) -> bool:
+def _is_users_own(reward: Reward) -> bool:
     """Such a reward may be for another domain, where our arithmetic says nothing about it."""
-    return info.kind not in ("prm", "outcome", "judge", "critic", "likelihood")
+    return core(reward).users_own
 
 
-def _check(reward: Reward, chains: Sequence[Chain]) -> Iterator[Finding]:
+def _check(reward: Reward, chains: Sequence[Chain]) -> Iterator[Check]:
     if reward.info.by_id:
         yield from _check_stored(reward, chains)
         return
-    lenient = _is_users_own(reward.info)
+    lenient = _is_users_own(reward)
     batch = [*sample_chains(), *_own_pair(chains, reward.info)]
     scores = reward.score(batch)
-    if self_check := capability(reward, "self_check"):
-        yield from self_check(chains, reward.score)
+    yield from core(reward).self_check(chains, reward.score)
     yield _can_score(reward.info, batch, scores, lenient)
     if len(scores) != len(batch) or all(score.score is None for score in scores):
         return
-    yield _one_score_a_step(reward.info, batch, scores)
+    yield _one_score_a_step(reward, batch, scores)
     yield _alone_equals_batched(reward, batch, scores)
     yield _beats_nonsense(scores, lenient)
 
@@ -116,89 +95,85 @@ def _own_pair(chains: Sequence[Chain], info: RewardInfo) -> list[Chain]:
     if not usable:
         return []
     right = min(usable, key=lambda chain: len(chain.problem) + len(chain.response))
-    nonsense = Chain(
-        f"{right.id}/check", right.problem, (_NONSENSE,), reference=right.reference, meta=right.meta
-    )
-    return [right, nonsense]
+    nonsense = replace(right, id=f"{right.id}/check", steps=(_NONSENSE,), response="", built=True)
+    return [right, replace(nonsense, correct=False, step_labels=None, step_values=None)]
 
 
-def _check_stored(reward: Reward, chains: Sequence[Chain]) -> Iterator[Finding]:
+def _check_stored(reward: Reward, chains: Sequence[Chain]) -> Iterator[Check]:
     detail = "Stored scores exist only for their own ids, so no new text can be scored."
-    yield Finding("right beats nonsense", "skip", detail)
+    yield Check("right beats nonsense", "skip", detail)
     if not chains:
-        yield Finding("scores", "skip", "Give DATA to see whether its ids have scores.")
+        yield Check("scores", "skip", "Give DATA to see whether its ids have scores.")
         return
     scores = reward.score(chains)
     yield _can_score(reward.info, chains, scores, lenient=False)
-    yield _one_score_a_step(reward.info, chains, scores)
+    yield _one_score_a_step(reward, chains, scores)
 
 
 def _can_score(
     info: RewardInfo, chains: Sequence[Chain], scores: Sequence[Score], lenient: bool
-) -> Finding:
+) -> Check:
     name = "scores"
     if len(scores) != len(chains):
         detail = f"It gave {len(scores)} results for {len(chains)} chains."
-        return Finding(name, "fail", detail, blocks=True)
+        return Check(name, "fail", detail, blocks=True)
     reasons = [score.unscored for score in scores if score.score is None]
     if reasons:
         detail = (
             f"{len(reasons)} of {len(chains)} chains were unscored, the first with: {reasons[0]}"
         )
         broken = len(reasons) == len(chains) and not lenient
-        return Finding(name, "fail" if broken else "warn", detail)
+        return Check(name, "fail" if broken else "warn", detail)
     values = [value for score in scores for value in _values(score)]
     low, high = min(values), max(values)
     detail = f"{len(chains)} chains got scores from {low:.4g} to {high:.4g}"
     if info.score_range and not (info.score_range[0] <= low and high <= info.score_range[1]):
-        return Finding(name, "fail", f"{detail}, outside its range of {list(info.score_range)}.")
-    return Finding(name, "pass", f"{detail}.")
+        return Check(name, "fail", f"{detail}, outside its range of {list(info.score_range)}.")
+    return Check(name, "pass", f"{detail}.")
 
 
-def _one_score_a_step(
-    info: RewardInfo, chains: Sequence[Chain], scores: Sequence[Score]
-) -> Finding:
+def _one_score_a_step(reward: Reward, chains: Sequence[Chain], scores: Sequence[Score]) -> Check:
     name = "one score a step"
     for chain, score in zip(chains, scores, strict=True):
         if score.step_scores is not None and len(score.step_scores) != len(chain.steps):
             detail = f"It gave {len(score.step_scores)} scores for {len(chain.steps)} steps."
-            return Finding(name, "fail", detail, blocks=True)
+            return Check(name, "fail", detail, blocks=True)
         if (score.unscored or "").startswith("wrong count"):
-            status: Status = "warn" if _is_users_own(info) else "fail"
-            return Finding(name, status, f"{chain.id}: {score.unscored}.")
+            status: Status = "warn" if _is_users_own(reward) else "fail"
+            return Check(name, status, f"{chain.id}: {score.unscored}.")
     counts = sorted({len(score.step_scores) for score in scores if score.step_scores})
     if not counts:
-        return Finding(name, "skip", "It gave scores for whole responses only.")
-    return Finding(name, "pass", f"For chains of {counts[0]} to {counts[-1]} steps.")
+        return Check(name, "skip", "It gave scores for whole responses only.")
+    return Check(name, "pass", f"For chains of {counts[0]} to {counts[-1]} steps.")
 
 
 def _alone_equals_batched(
     reward: Reward, chains: Sequence[Chain], scores: Sequence[Score]
-) -> Finding:
+) -> Check:
     """Padding and shared state would show in the longest and the shortest chain."""
     name = "alone equals batched"
     scored = [pair for pair in zip(chains, scores, strict=True) if pair[1].score is not None]
     scored.sort(key=lambda pair: len(pair[0].problem) + len(pair[0].response))
+    if isinstance(model := core(reward), FunctionReward) and model.grouped:
+        return Check(name, "skip", "It compares siblings, so it is scored a group at a time.")
     gap, scale = 0.0, 1.0
     for chain, score in (scored[0], scored[-1]):
         batched, alone = _values(score), _values(reward.score([chain])[0])
         if len(alone) != len(batched):
-            return Finding(name, "warn", f"{chain.id} was scored in a batch, but not alike alone.")
+            return Check(name, "warn", f"{chain.id} was scored in a batch, but not alike alone.")
         gap = max(gap, *(abs(a - b) for a, b in zip(alone, batched, strict=True)))
         scale = max(scale, *map(abs, batched))
     if gap <= _EXACT * scale:
-        return Finding(name, "pass", f"The largest difference is {gap:.2g}.")
+        return Check(name, "pass", f"The largest difference is {gap:.2g}.")
     detail = f"Scores differ by up to {gap:.2g}"
-    if _is_users_own(reward.info):
-        return Finding(
-            name, "warn", f"{detail}: it is random, or depends on the rest of its batch."
-        )
+    if _is_users_own(reward):
+        return Check(name, "warn", f"{detail}: it is random, or depends on the rest of its batch.")
     if gap <= _ROUNDING * scale:
-        return Finding(name, "warn", f"{detail}, as 16-bit weights can. Near ties may swap.")
-    return Finding(name, "fail", f"{detail}: it samples, or depends on the rest of its batch.")
+        return Check(name, "warn", f"{detail}, as 16-bit weights can. Near ties may swap.")
+    return Check(name, "fail", f"{detail}: it samples, or depends on the rest of its batch.")
 
 
-def _beats_nonsense(scores: Sequence[Score], lenient: bool) -> Finding:
+def _beats_nonsense(scores: Sequence[Score], lenient: bool) -> Check:
     name = "right beats nonsense"
     labels = [("a right solution", "nonsense"), ("12", _NONSENSE), ("your right chain", _NONSENSE)]
     won, tied, lost = [], [], []
@@ -212,16 +187,14 @@ def _beats_nonsense(scores: Sequence[Score], lenient: bool) -> Finding:
         else:
             lost.append(f"{good} gets {right.score:.4g}, below {bad} at {wrong.score:.4g}")
     if not (won or tied or lost):
-        return Finding(name, "skip", "No right chain was scored together with its nonsense.")
+        return Check(name, "skip", "No right chain was scored together with its nonsense.")
     detail = "; ".join([*tied, *lost, *won]) + "."
     detail = detail[0].upper() + detail[1:]
     if not tied and not lost:
-        return Finding(name, "pass", detail)
+        return Check(name, "pass", detail)
     if lenient:
-        return Finding(
-            name, "warn", f"{detail} That is expected if it is not meant for arithmetic."
-        )
-    return Finding(name, "warn" if won else "fail", detail)
+        return Check(name, "warn", f"{detail} That is expected if it is not meant for arithmetic.")
+    return Check(name, "warn" if won else "fail", detail)
 
 
 def _values(score: Score) -> tuple[float, ...]:

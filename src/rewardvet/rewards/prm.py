@@ -15,7 +15,7 @@ from rewardvet.rewards.formats.catalog import get_format, known_model, recognize
 from rewardvet.rewards.formats.local import LocalModel, LocalSettings, open_local
 from rewardvet.rewards.formats.schema import Format, explain, parse_format
 from rewardvet.rewards.formats.served import ServedSettings, open_served
-from rewardvet.rewards.preflight import Finding
+from rewardvet.rewards.preflight import Check
 
 __all__ = ["LocalModel", "load"]
 
@@ -75,7 +75,7 @@ def _choose(
     source: Any,
     *,
     is_served: bool,
-) -> tuple[Format, Checkpoint | None, list[Finding]]:
+) -> tuple[Format, Checkpoint | None, list[Check]]:
     """The format, the checkpoint that holds its tokenizer if another does, and what was assumed."""
     notes, own = [], {}
     if known and options.format in (None, known[0]):
@@ -91,7 +91,7 @@ def _choose(
                 "that it was trained with: --set separator=TEXT."
             )
             log.warning("%s: %s", checkpoint.name, detail)
-            notes.append(Finding("format", "warn", detail))
+            notes.append(Check("format", "warn", detail))
     default_source = own.pop("tokenizer", None)
     source = source or default_source
     # A shell passes \n as two characters.

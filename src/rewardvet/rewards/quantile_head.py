@@ -16,13 +16,11 @@ from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.inference import engine
 from rewardvet.reward import Reward
-from rewardvet.rewards.cached import Cached
 from rewardvet.rewards.calibrations import ADAPTER_FOLDER, HEAD_FILE, HeadShifts
-from rewardvet.rewards.configured import Configured
 from rewardvet.rewards.curves import QUANTILES, Forecast, corrected
 from rewardvet.rewards.formats.layout import Unscorable
 from rewardvet.rewards.formats.local import LocalModel
-from rewardvet.rewards.workers import Distributed
+from rewardvet.rewards.layers import core
 
 _EDGE = 1e-6
 _OUTPUTS = len(QUANTILES) + 1  # the last is the mean
@@ -74,9 +72,8 @@ class QuantileHead(nn.Module):
 
 def open_prm(reward: Reward) -> LocalModel | None:
     """The local PRM whose scores these are, if it is one backbone under one head."""
-    while isinstance(reward, Configured | Cached | Distributed):
-        reward = reward.inner
-    return reward if type(reward) is LocalModel and reward.format.level == "step" else None
+    model = core(reward)
+    return model if type(model) is LocalModel and model.format.level == "step" else None
 
 
 def old_scores(model: LocalModel, states: Tensor) -> Tensor:

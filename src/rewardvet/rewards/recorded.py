@@ -13,13 +13,17 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.reward import AGGREGATIONS, RewardInfo, Score, step_score, unscored, whole_score
+from rewardvet.rewards.identity import Reads, reading
+from rewardvet.rewards.layers import Layer
 
 
-class Recorded:
+class Recorded(Layer):
     """Rows of `id` and `step_scores` or `score`, such as `rewardvet score` writes.
 
     By default a row's own score stands, and a row with none gets the minimum of its steps.
     """
+
+    users_own = True
 
     def __init__(self, path: Path, aggregate: str | None = None) -> None:
         self._rows: dict[str, Score] = {}
@@ -33,13 +37,21 @@ class Recorded:
             raise InputError(f"{path}: no rows. Each line needs id, and step_scores or score.")
         has_steps = any(row.step_scores for row in self._rows.values())
         self._aggregate = (aggregate or self._own_aggregate()) if has_steps else None
-        self.info = RewardInfo(
+        self._info = RewardInfo(
             f"recorded:{path.name}",
             kind="recorded",
             fingerprint=f"{digest.hexdigest()}/{self._aggregate}",
             aggregate=self._aggregate,
             by_id=True,
         )
+
+    @property
+    def info(self) -> RewardInfo:
+        return self._info
+
+    @property
+    def reads(self) -> Reads:
+        return reading("id")
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         return [self._look_up(chain) for chain in chains]

@@ -1,16 +1,22 @@
 """The one way to score many chains."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from rewardvet.chain import Chain
 from rewardvet.errors import RunError
 from rewardvet.progress import progress
 from rewardvet.reward import Reward, Score, unscored
+from rewardvet.rewards.calls import group_key, with_siblings
+from rewardvet.rewards.identity import Identity, identities
+from rewardvet.rewards.layers import PIECE_SIZE, layers, reads_of
 
-# Pieces have a fixed size, so that a resumed run batches as an undisturbed one does.
-PIECE_SIZE = 64
+__all__ = ["PIECE_SIZE", "layers", "piece_size", "score_afresh", "score_chains"]
+
+# While this is set, no layer takes one chain's score for another's, or from the cache.
+afresh: ContextVar[bool] = ContextVar("afresh", default=False)
 
 
 def score_chains(
@@ -40,17 +46,27 @@ def score_chains(
     return scores
 
 
+def score_afresh(reward: Reward, chains: Iterable[Chain]) -> list[Score]:
+    """Call the model for each chain, repeats too. The cache is neither read nor written."""
+    token = afresh.set(True)
+    try:
+        return score_chains(reward, chains, label=None)
+    finally:
+        afresh.reset(token)
+
+
 def piece_size(reward: Reward) -> int:
     """How many chains make one call worth while."""
-    return max(getattr(layer, "piece_size", PIECE_SIZE) for layer in layers(reward))
+    return max(layer.piece_size for layer in layers(reward))
 
 
 def pieces(reward: Reward, chains: Sequence[Chain]) -> Iterator[list[int]]:
-    """The indices of the chains, in runs of whole problems."""
-    size = piece_size(reward)
-    problems: dict[str, list[int]] = {}
+    """The indices of the chains, in runs of whole problems, or of a trainer's whole batches."""
+    size, reads = piece_size(reward), reads_of(reward)
+    by_group = "call" in reads or "group" in reads
+    problems: dict[Hashable, list[int]] = {}
     for index, chain in enumerate(chains):
-        problems.setdefault(chain.problem, []).append(index)
+        problems.setdefault(group_key(chain) if by_group else chain.problem, []).append(index)
     piece: list[int] = []
     for siblings in problems.values():
         piece += siblings
@@ -63,7 +79,7 @@ def pieces(reward: Reward, chains: Sequence[Chain]) -> Iterator[list[int]]:
 
 def score_once(reward: Reward, chains: Sequence[Chain]) -> list[Score]:
     """Score in one call, leaving out the chains that repeat an earlier one."""
-    unique, places = distinct(chains, by_id=reward.info.by_id)
+    unique, places = distinct(reward, chains)
     scores = one_score_each(reward, unique)
     return [scores[place] for place in places]
 
@@ -84,30 +100,17 @@ def one_score_each(reward: Reward, chains: Sequence[Chain]) -> list[Score]:
     ]
 
 
-def distinct(chains: Sequence[Chain], *, by_id: bool = False) -> tuple[list[Chain], list[int]]:
-    """The chains that a reward could tell apart, and each given chain's place among them."""
+def distinct(reward: Reward, chains: Sequence[Chain]) -> tuple[list[Chain], list[int]]:
+    """The chains that the reward could tell apart, and each given chain's place among them."""
+    reads = reads_of(reward)
+    if "group" in reads:  # a repeat counts in its group, and the cache layer still merges it
+        return with_siblings(chains), list(range(len(chains)))
+    if afresh.get():
+        return list(chains), list(range(len(chains)))
     unique: list[Chain] = []
-    places = []
-    seen: dict[object, int] = {}
-    for chain in chains:
-        key = (chain.problem, chain.steps, chain.response, chain.reference, by_id and chain.id)
-        place = seen.get(key)
-        if place is None or unique[place].meta != chain.meta:
-            place = seen[key] = len(unique)
+    places: dict[Identity, int] = {}
+    found = identities(chains, reads)
+    for identity, chain in zip(found, chains, strict=True):
+        if places.setdefault(identity, len(unique)) == len(unique):
             unique.append(chain)
-        places.append(place)
-    return unique, places
-
-
-def inner_rewards(reward: Reward) -> list[Reward]:
-    """The rewards that this one calls: its `inner`, `parts` and `members`."""
-    found: list[Any] = [getattr(reward, "inner", None)]
-    found += [*getattr(reward, "parts", ()), *getattr(reward, "members", ())]
-    return list({id(each): each for each in found if hasattr(each, "info")}.values())
-
-
-def layers(reward: Reward) -> Iterator[Reward]:
-    """A reward and all the rewards within it, outermost first."""
-    yield reward
-    for inner in inner_rewards(reward):
-        yield from layers(inner)
+    return unique, [places[identity] for identity in found]

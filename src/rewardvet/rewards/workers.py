@@ -14,7 +14,9 @@ from rewardvet.options import ModelOptions
 from rewardvet.progress import log
 from rewardvet.reward import Reward, RewardInfo, Score
 from rewardvet.rewards.cluster import connect, place
-from rewardvet.rewards.scoring import PIECE_SIZE, layers, score_once
+from rewardvet.rewards.identity import portable
+from rewardvet.rewards.layers import PIECE_SIZE, Layer, core, layers, reads_of
+from rewardvet.rewards.scoring import afresh, score_afresh, score_once
 
 _RETRIES = 3
 # Workers idle while the last task of a call finishes, so a call should bring each of them several.
@@ -45,6 +47,7 @@ class _Model:
     key: str
     load: Callable[[], Reward]
     info: RewardInfo
+    has_weights: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +58,13 @@ class _Request:
     has_weights: bool
 
 
-class Distributed:
+class Distributed(Layer):
+    passes_on = elsewhere = True
+
     def __init__(self, load: Callable[[], Reward], local: Reward, options: ModelOptions) -> None:
         self.inner = local
-        self._model = _Model(uuid.uuid4().hex, load, local.info)
-        has_weights = local.info.kind != "function"
+        has_weights = not any(layer.runs_code for layer in layers(local))
+        self._model = _Model(uuid.uuid4().hex, load, local.info, has_weights)
         self._request = _Request(options.ray, options.workers, options.device, has_weights)
         self._pool: _Pool | None = None
 
@@ -77,12 +82,17 @@ class Distributed:
         """The chains that one call should bring."""
         return PIECE_SIZE * _TASKS_A_WORKER * self.replicas
 
+    @property
+    def inside(self) -> Sequence[Reward]:
+        return (self.inner,)
+
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         if not chains:
             return []
         if self._pool is None:
             self._pool = _shared_pool(self._request)
             weakref.finalize(self, self._pool.unload, self._model.key).atexit = False
+        chains = portable(chains, reads_of(self.inner))
         tasks = cut_tasks(chains, self.replicas)
         results = self._pool.run(self._model, tasks)
         found = {
@@ -91,9 +101,7 @@ class Distributed:
             for chain, score in zip(task, scores, strict=True)
         }
         scores = [found[id(chain)] for chain in chains]
-        for layer in layers(self.inner):
-            if hasattr(layer, "notice"):
-                layer.notice(scores)  # a function's results show whether it scores steps
+        core(self.inner).notice(scores)  # a function's results show whether it scores steps
         return scores
 
 
@@ -121,17 +129,17 @@ class Worker:
     def ready(self) -> None:
         """Returns once Ray has found room for this worker."""
 
-    def score(self, model: _Model, chains: list[Chain]) -> list[Score]:
+    def score(self, model: _Model, chains: list[Chain], fresh: bool = False) -> list[Score]:
         if model.key not in self._rewards:
             reward = model.load()
             # Scores are cached under the caller's fingerprint. A function's worker caches itself.
-            if model.info.kind != "function" and reward.info.fingerprint != model.info.fingerprint:
+            if model.has_weights and reward.info.fingerprint != model.info.fingerprint:
                 raise InputError(
                     f"{model.info.name} is not the same model on a worker as here. Give --dtype "
                     "and --revision, and keep the same files and versions on every machine."
                 )
             self._rewards[model.key] = reward
-        return score_once(self._rewards[model.key], chains)
+        return (score_afresh if fresh else score_once)(self._rewards[model.key], chains)
 
     def unload(self, key: str) -> None:
         self._rewards.pop(key, None)
@@ -177,7 +185,7 @@ class _Pool:
                         results[index] = scores
                     if waiting:
                         index, chains = waiting.popleft()
-                        running[worker.score.remote(model, chains)] = (worker, index)
+                        running[worker.score.remote(model, chains, afresh.get())] = (worker, index)
         return [results[index] for index in range(len(tasks))]
 
     def unload(self, key: str) -> None:

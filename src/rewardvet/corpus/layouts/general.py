@@ -136,6 +136,8 @@ def _entry(row: _Row, chain_id: str, problem: str, response: Any) -> Entry:
     verdict = row.values.get("correct", "")
     correct = cells.as_truth(verdict, row.name("correct"))
     undecided = verdict is None or str(verdict).strip().lower() in ("null", "undecided")
+    # Token ids hold for one text, so the row says which.
+    completion = as_messages(response) or (text if "completion_ids" in row.columns else None)
     chain = Chain(
         chain_id,
         problem,
@@ -148,7 +150,7 @@ def _entry(row: _Row, chain_id: str, problem: str, response: Any) -> Entry:
         row.text("group"),
         row.text("separator") or separator,
         _meta(row),
-        Row(row.prompt or problem, as_messages(response), row.reference, row.columns),
+        Row(row.prompt or problem, completion, row.reference, row.columns),
     )
     if undecided and steps and reference is not None:
         row.context.warnings["chains that the file marks as undecided, so not graded"] += 1

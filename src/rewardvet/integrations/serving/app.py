@@ -4,40 +4,60 @@ import asyncio
 import dataclasses
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import AliasChoices, BaseModel, Field, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
-from rewardvet.chain import Chain
-from rewardvet.corpus.layouts.common import as_reference
-from rewardvet.corpus.splitting import split_steps
-from rewardvet.domains.references import with_final_answer
+from rewardvet.chain import Chain, Row
 from rewardvet.errors import InputError
 from rewardvet.integrations.adapter import UnscoredError
 from rewardvet.integrations.openrlhf import OpenRLHFReward
 from rewardvet.integrations.serving.batcher import Batcher, QueueFullError
 from rewardvet.integrations.serving.guard import Guard
+from rewardvet.integrations.text import make_chain
+from rewardvet.json_values import from_json
 from rewardvet.progress import log
 from rewardvet.reward import Score
+from rewardvet.rewards.calls import with_siblings
+from rewardvet.rewards.identity import Reads
+from rewardvet.rewards.layers import layers, reads_of
 from rewardvet.rewards.remote import FORMAT_VERSION
-from rewardvet.rewards.scoring import layers
 from rewardvet.version import __version__
 
 
+class RowIn(BaseModel):
+    """What the reward is given, where that is not the chain's own text."""
+
+    prompt: Any = None
+    completion: Any = None
+    reference: Any = None
+    columns: dict[str, Any] = {}
+
+
 class ChainIn(BaseModel):
-    """A native chain. With no `steps`, the `response` is split as the model's folder says."""
+    """A native chain. With no `steps`, the `response` is split as the model's folder says.
+
+    With no `row`, further keys are its columns, and `problem` and `response` may be messages.
+    `siblings` names one of the request's `groups`, in which the chain is at index `place`.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     id: str | int | None = None
-    problem: str
-    response: str | None = None
+    problem: str | list[dict[str, Any]]
+    response: str | list[dict[str, Any]] | None = None
     steps: list[str] | None = None
-    reference: str | int | float | None = None
+    reference: Any = None
     separator: str = "\n\n"
     meta: dict[str, Any] = {}
+    row: RowIn | None = None
+    built: bool = False
+    siblings: str | None = None
+    place: int | None = None
 
     @model_validator(mode="after")
     def _has_text(self) -> Self:
@@ -48,6 +68,7 @@ class ChainIn(BaseModel):
 
 class ScoreRequest(BaseModel):
     chains: list[ChainIn]
+    groups: dict[str, list[ChainIn]] = {}
 
 
 class ScoreRow(BaseModel):
@@ -61,6 +82,7 @@ class ScoreRow(BaseModel):
 class ScoreReply(BaseModel):
     format_version: int
     model: dict[str, Any]
+    reads: dict[str, list[str]]
     scores: list[ScoreRow]
 
 
@@ -96,10 +118,15 @@ def make_app(
     app.state.counts = counts
     reward = adapter.reward
     # A function's fingerprint leaves out the files that it reads, which a client cannot check.
-    cacheable = all(layer.info.kind != "function" for layer in layers(reward))
+    cacheable = not any(layer.runs_code for layer in layers(reward))
 
-    def model() -> dict[str, Any]:
-        return dataclasses.asdict(reward.info) | {"split": adapter.split}
+    def about() -> dict[str, Any]:
+        reads = reads_of(reward)
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": dataclasses.asdict(reward.info) | {"split": adapter.split},
+            "reads": {"parts": sorted(reads.parts), "columns": sorted(reads.columns)},
+        }
 
     async def scored(count: int, read: Callable[[], list[Chain]]) -> list[Score]:
         if count > batcher.capacity:
@@ -126,10 +153,10 @@ def make_app(
     async def score(request: ScoreRequest) -> Any:
         """One score row a chain, in order. A chain that cannot be scored says why."""
         rows = request.chains
-        scores = await scored(len(rows), lambda: [_chain(row, adapter.split) for row in rows])
+        scores = await scored(len(rows), lambda: _chains(request, adapter.split, reads_of(reward)))
         ids = (str(number if row.id is None else row.id) for number, row in enumerate(rows))
         found = [score.to_row(chain_id) for score, chain_id in zip(scores, ids, strict=True)]
-        return _AsciiJSON({"format_version": FORMAT_VERSION, "model": model(), "scores": found})
+        return _AsciiJSON(about() | {"scores": found})
 
     @app.post("/get_reward", response_model=RewardReply)
     async def get_reward(request: RewardRequest) -> Any:
@@ -149,8 +176,7 @@ def make_app(
         """What is served, and the limits on a request."""
         return _AsciiJSON(
             {
-                "format_version": FORMAT_VERSION,
-                "model": model(),
+                **about(),
                 "cacheable": cacheable,
                 "reads_meta": adapter.reads_meta,
                 "max_items": batcher.capacity,
@@ -166,17 +192,40 @@ def make_app(
     return app
 
 
-def _chain(row: ChainIn, split: str) -> Chain:
-    steps: Sequence[str] | None = row.steps
-    separator = row.separator
-    if not steps:
-        steps, separator = split_steps(row.response or "", split)
-    reference = as_reference(row.reference, "reference")
-    text = row.response or ""
-    chain = Chain(
-        "", row.problem, tuple(steps), text, reference, separator=separator, meta=row.meta
-    )
-    return with_final_answer(chain)
+def _chains(request: ScoreRequest, split: str, reads: Reads) -> list[Chain]:
+    """Groups are made here, so that they never mix the requests of one batch."""
+    groups = {
+        name: tuple(_chain(row, str(n), split) for n, row in enumerate(rows))
+        for name, rows in request.groups.items()
+    }
+    chains = []
+    for n, row in enumerate(request.chains):
+        if row.siblings is None:
+            chains.append(_chain(row, str(n), split))
+        elif row.siblings in groups:
+            chain = _chain(row, str(row.place), split)
+            chains.append(dataclasses.replace(chain, siblings=groups[row.siblings]))
+        else:
+            raise InputError(f"Chain {n} names the group {row.siblings!r}. Send it in groups.")
+    return with_siblings(chains) if "group" in reads else chains
+
+
+def _chain(given: ChainIn, chain_id: str, split: str) -> Chain:
+    chain = make_chain(given.problem, given.response or "", given.reference, split)
+    if isinstance(given.problem, str):
+        chain = dataclasses.replace(chain, problem=given.problem, group="")
+    if given.steps:
+        chain = dataclasses.replace(chain, steps=tuple(given.steps), separator=given.separator)
+    row, meta = None, given.meta
+    if "row" not in given.model_fields_set:
+        row = Row(given.problem, given.response, given.reference, given.model_extra or {})
+    else:
+        try:
+            meta = from_json(meta)
+            row = Row(**from_json(dict(given.row))) if given.row else None
+        except (KeyError, TypeError, ValueError, ArithmeticError):
+            raise InputError("A chain's row is not as rewardvet writes it. Leave it out.") from None
+    return dataclasses.replace(chain, id=chain_id, meta=meta, row=row, built=given.built)
 
 
 def _malformed(request: Request, error: Any) -> JSONResponse:

@@ -15,13 +15,14 @@ from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo, Score, step_score, unscored, whole_score
 from rewardvet.rewards.formats.examples import check_examples
 from rewardvet.rewards.formats.layout import Layout, Unscorable
-from rewardvet.rewards.preflight import Finding
+from rewardvet.rewards.layers import Layer
+from rewardvet.rewards.preflight import Check
 
 # One row a position (the score, then each channel), or the reason that there are none.
 Rows = torch.Tensor | str
 
 
-class FormatModel(ABC):
+class FormatModel(Layer, ABC):
     """`identity` lists what decides the scores beside the checkpoint and the format.
 
     `notes` holds what was assumed while loading, for `check` to show.
@@ -36,7 +37,7 @@ class FormatModel(ABC):
         identity: Sequence[str],
     ) -> None:
         self.checkpoint, self.layout, self.format = checkpoint, layout, layout.format
-        self.notes: list[Finding] = []
+        self.notes: list[Check] = []
         format, aggregate = self.format, None
         if format.level == "step":
             aggregate = options.aggregate or format.aggregate
@@ -44,7 +45,7 @@ class FormatModel(ABC):
             raise InputError(f"{name} scores the whole response. Leave out --aggregate.")
         keys = format.model_dump_json(exclude={"name", "threshold", "aggregate", "examples"})
         decisive = [checkpoint.fingerprint, layout.vocabulary.fingerprint, keys, aggregate]
-        self.info = RewardInfo(
+        self._info = RewardInfo(
             name,
             kind="prm" if aggregate else "outcome",
             fingerprint=hashlib.sha256(repr([*decisive, *identity]).encode()).hexdigest()[:32],
@@ -53,6 +54,14 @@ class FormatModel(ABC):
             score_range=format.score_range,
             format=format.name,
         )
+
+    @property
+    def info(self) -> RewardInfo:
+        return self._info
+
+    @property
+    def commit(self) -> str | None:
+        return self.checkpoint.commit
 
     def reading(self, chain: Chain) -> Reading:
         """The ids and one position a step. Raises Unscorable."""
@@ -80,15 +89,15 @@ class FormatModel(ABC):
         return [self._score(chain, rows[index]) for index, chain in enumerate(chains)]
 
     def self_check(
-        self, chains: Sequence[Chain], score: Callable[[list[Chain]], list[Score]]
-    ) -> list[Finding]:
+        self, chains: Sequence[Chain], score: Callable[[Sequence[Chain]], list[Score]]
+    ) -> list[Check]:
         """What only a format can check: its tag, its head and its makers' examples."""
-        findings = list(self.notes)
+        checks = list(self.notes)
         if self.layout.tag is not None:
             detail = f"{self.format.separator!r} ends in token {self.layout.tag} after any step."
-            findings.append(Finding("step tag", "pass", detail))
+            checks.append(Check("step tag", "pass", detail))
         return [
-            *findings,
+            *checks,
             *self._check_head(),
             *check_examples(self.format, self._card(), chains, score),
         ]
@@ -97,7 +106,7 @@ class FormatModel(ABC):
     def _read(self, chains: Sequence[Chain], readings: Sequence[Reading]) -> Sequence[Rows]: ...
 
     @abstractmethod
-    def _check_head(self) -> list[Finding]: ...
+    def _check_head(self) -> list[Check]: ...
 
     def _readings(self, chains: Sequence[Chain]) -> list[Reading]:
         """For a cost: every chain that can be encoded, however long."""

@@ -14,7 +14,7 @@ from typing import Any
 from rewardvet.chain import Chain
 from rewardvet.reward import Score
 from rewardvet.rewards.formats.schema import Example, Format
-from rewardvet.rewards.preflight import Finding
+from rewardvet.rewards.preflight import Check
 
 _PYTHON_BLOCK = re.compile(r"^```py(?:thon)?[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _NAME = "published example"
@@ -26,34 +26,34 @@ def input_hash(problem: str, steps: Sequence[str]) -> str:
 
 def check_examples(
     format: Format, card: str, chains: Sequence[Chain], score: Callable[[list[Chain]], list[Score]]
-) -> list[Finding]:
-    """One finding for each of the format's examples."""
+) -> list[Check]:
+    """One check for each of the format's examples."""
     if not format.examples:
-        return [Finding(_NAME, "skip", "No published scores are known for this checkpoint.")]
+        return [Check(_NAME, "skip", "No published scores are known for this checkpoint.")]
     inputs = [*_card_inputs(card, format.separator), *((c.problem, c.steps) for c in chains)]
     known = {input_hash(problem, steps): (problem, steps) for problem, steps in inputs}
-    findings = []
+    checks = []
     for example in format.examples:
         given = None if example.problem is None else (example.problem, example.steps)
         if found := given or known.get(str(example.sha256)):
-            findings.append(_compare(example, score([Chain("example", *found)])[0]))
+            checks.append(_compare(example, score([Chain("example", *found)])[0]))
         else:
             detail = f"Its input is in {example.source}. To check it, give that chain as DATA."
-            findings.append(Finding(_NAME, "skip", detail))
-    return findings
+            checks.append(Check(_NAME, "skip", detail))
+    return checks
 
 
-def _compare(example: Example, score: Score) -> Finding:
+def _compare(example: Example, score: Score) -> Check:
     if score.score is None:
-        return Finding(_NAME, "fail", f"It could not be scored ({score.unscored}).")
+        return Check(_NAME, "fail", f"It could not be scored ({score.unscored}).")
     ours = score.step_scores or (score.score,)
     shown = f"{example.source} has {_listed(example.scores)}; this model gives {_listed(ours)}"
     close = len(ours) == len(example.scores) and all(
         abs(a - b) <= example.tolerance for a, b in zip(ours, example.scores, strict=True)
     )
     if close:
-        return Finding(_NAME, "pass", f"Within {example.tolerance:g}: {shown}.")
-    return Finding(_NAME, "fail", f"Off by more than {example.tolerance:g}: {shown}.")
+        return Check(_NAME, "pass", f"Within {example.tolerance:g}: {shown}.")
+    return Check(_NAME, "fail", f"Off by more than {example.tolerance:g}: {shown}.")
 
 
 def _listed(values: Sequence[float]) -> str:

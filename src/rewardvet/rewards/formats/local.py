@@ -25,7 +25,7 @@ from rewardvet.rewards.formats import heads
 from rewardvet.rewards.formats.base import FormatModel, Rows
 from rewardvet.rewards.formats.layout import Layout
 from rewardvet.rewards.formats.schema import Format, Record
-from rewardvet.rewards.preflight import Finding
+from rewardvet.rewards.preflight import Check
 
 
 class LocalSettings(Record):
@@ -81,17 +81,17 @@ class LocalModel(FormatModel):
             head, backbone = self.head, self.backbone
         return engine.read(backbone, head, readings)
 
-    def _check_head(self) -> list[Finding]:
+    def _check_head(self) -> list[Check]:
         format = self.format
         if format.kind == "linear":
             last = self.head.last
             detail = f"{' and '.join(format.layers)}: {last.in_features} to {last.out_features}"
             if not last.weight.any():
-                return [Finding("head", "fail", f"{detail}, and all its weights are zero.")]
-            return [Finding("head", "pass", f"Found {detail}, run in float32.")]
+                return [Check("head", "fail", f"{detail}, and all its weights are zero.")]
+            return [Check("head", "pass", f"Found {detail}, run in float32.")]
         labels = zip(format.tokens, self.layout.label_ids, strict=True)
         read = " and ".join(f"{text!r} ({index})" for text, index in labels) or "every token"
-        return [Finding("head", "pass", f"The language model's own, read at {read}.")]
+        return [Check("head", "pass", f"The language model's own, read at {read}.")]
 
     @cached_property
     def _causal(self) -> Any:
@@ -154,9 +154,9 @@ class ImplicitModel(LocalModel):
             results.append(heads.weigh(self.format, values[:, None]))
         return results
 
-    def _check_head(self) -> list[Finding]:
+    def _check_head(self) -> list[Check]:
         detail = f"The log-ratio to {self.reference.name}, which has the same vocabulary."
-        return [Finding("head", "pass", detail)]
+        return [Check("head", "pass", detail)]
 
     @cached_property
     def _reference(self) -> Any:
@@ -203,9 +203,9 @@ class StockClassifier(LocalModel):
         ]
         return [heads.weigh(format, heads.activate(format, rows)) for rows in picked]
 
-    def _check_head(self) -> list[Finding]:
+    def _check_head(self) -> list[Check]:
         detail = f"Every weight of {type(self._model).__name__} was found."
-        return [Finding("head", "pass", detail)]
+        return [Check("head", "pass", detail)]
 
     @cached_property
     def _model(self) -> Any:

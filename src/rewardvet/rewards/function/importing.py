@@ -30,7 +30,9 @@ class Neighbours:
         while (root / "__init__.py").is_file() and root != root.parent:
             root = root.parent
         self.package = ".".join(path.parent.relative_to(root).parts)
-        self.folders = list(dict.fromkeys([root, path.parent]))
+        # An installed package is on the path already, and its files must not hide other packages.
+        in_package = self.package and is_installed(str(path))
+        self.folders = [] if in_package else list(dict.fromkeys([root, path.parent]))
         self._names = {
             entry.name.removesuffix(".py") for folder in self.folders for entry in folder.iterdir()
         } - {"rewardvet"}
@@ -107,10 +109,31 @@ def find_source(name: str) -> Path:
         with suppress(ImportError, ValueError, OSError):
             if local.is_file():
                 return local.resolve()
-            spec = importlib.util.find_spec(name)
-            if spec and spec.origin and spec.origin.endswith(".py"):
-                return Path(spec.origin)
+            if found := _module_file(name):
+                return found
     raise InputError(f"{name}: no such file. Check the path in python:FILE.py:FUNCTION.")
+
+
+def _module_file(name: str) -> Path | None:
+    """Found without importing the packages above it, which may be heavy or half installed."""
+    top, *rest = name.split(".")
+    spec = importlib.util.find_spec(top)
+    for folder in (spec and rest and spec.submodule_search_locations) or ():
+        stem = Path(folder, *rest)
+        for file in (stem / "__init__.py", stem.with_suffix(".py")):
+            if file.is_file():
+                return file
+    origin = spec.origin if spec and not rest else None
+    return Path(origin) if origin and origin.endswith(".py") else None
+
+
+def installed_name(name: str, path: Path) -> str | None:
+    """The name to import a file by, if it was named as an installed module."""
+    if not is_installed(str(path)) or Path(name).is_file():
+        return None
+    # Importing verl imports Ray and much else, and these files of it need none of that.
+    stands_alone = name.startswith("verl.utils.reward_score.") and path.name != "__init__.py"
+    return None if stands_alone and "verl" not in sys.modules else name
 
 
 def run_file(path: Path, source: bytes, neighbours: Neighbours) -> ModuleType:
@@ -123,4 +146,4 @@ def run_file(path: Path, source: bytes, neighbours: Neighbours) -> ModuleType:
     module.__package__ = neighbours.package
     sys.modules[name] = module  # dataclasses and pickle look a class's module up here
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    return module
+    return sys.modules[name]  # a lazy module puts another in its place

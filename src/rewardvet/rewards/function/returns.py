@@ -1,5 +1,6 @@
 """From what a function returned, or raised, to scores."""
 
+import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -7,36 +8,18 @@ from typing import Any
 
 from rewardvet.chain import Chain
 from rewardvet.reward import Score, step_score, unscored, whole_score
+from rewardvet.rewards.function.signatures import OWN, TRL, VERL, Signature
 
 DEFAULT_AGGREGATE = "min"
+# TRL leaves such a term out of the sum.
+NOT_APPLICABLE = unscored("no score: the function returned None or NaN for this completion")
 _LONGEST_DETAIL = 200
 
 
-def read_result(value: Any, chain: Chain, *, steps_allowed: bool = True) -> Score:
-    """One chain's score: a number, a number a step, None, or verl's dict with a score."""
-    if type(value) is float:
-        return whole_score(value)
-    if isinstance(value, Mapping) and "score" in value:
-        value = value["score"]
-    value = _plain(value)
-    try:
-        if value is None:
-            return unscored("no score: the function returned None")
-        if isinstance(value, Real | Decimal):
-            return whole_score(float(value))
-        if steps_allowed and isinstance(value, list | tuple):
-            values = [_plain(item) for item in value]
-            for item in values:
-                if not isinstance(item, Real | Decimal):
-                    return unscored(f"wrong type: a step score is {type(item).__name__}")
-            return step_score(chain, values, DEFAULT_AGGREGATE)
-    except (OverflowError, ValueError):
-        return unscored("not a finite number: too large for a float")
-    return unscored(f"wrong type: the function returned {type(value).__name__}")
-
-
-def read_results(value: Any, chains: Sequence[Chain]) -> list[Score]:
-    """The scores from a function that takes lists: a list, or OpenRLHF's dict of rewards."""
+def read_results(value: Any, chains: Sequence[Chain], signature: Signature) -> list[Score]:
+    """One score a chain. A function that takes lists returns one, or OpenRLHF's dict of them."""
+    if not signature.style.batched:
+        return [_read(value, chains[0], signature)]
     if isinstance(value, Mapping) and "rewards" in value:
         value = _plain(value["rewards"])
         value = [value] if isinstance(value, Real) else value
@@ -46,16 +29,64 @@ def read_results(value: Any, chains: Sequence[Chain]) -> list[Score]:
     elif len(value) != len(chains):
         fault = f"wrong count: {len(value)} scores for {len(chains)} responses"
     else:
-        return [
-            read_result(item, chain, steps_allowed=False)
-            for item, chain in zip(value, chains, strict=True)
-        ]
+        return [_read(item, chain, signature) for item, chain in zip(value, chains, strict=True)]
     return [unscored(fault)] * len(chains)
+
+
+def _read(value: Any, chain: Chain, signature: Signature) -> Score:
+    style = signature.style
+    further: Mapping[Any, Any] = {}
+    if isinstance(value, Mapping) and "score" in value:
+        value, further = value["score"], {k: v for k, v in value.items() if k != "score"}
+    elif isinstance(value, tuple) and value and style.name == VERL.name:
+        value, further = value[0], dict(enumerate(value[1:], 1))  # as verl reads its own
+    channels = _channels(further) if further else None
+    try:
+        if "steps" not in signature.named and (hasattr(value, "tolist") or style is not OWN):
+            value = _only_item(value)
+        value = _plain(value)
+        if style is TRL and (value is None or (isinstance(value, float) and math.isnan(value))):
+            return NOT_APPLICABLE
+        if value is None:
+            return unscored("no score: the function returned None")
+        if isinstance(value, Real | Decimal):
+            return whole_score(float(value), channels)
+        if isinstance(value, tuple) and style is OWN and "steps" not in signature.named:
+            return unscored(
+                "wrong type: the function returned a tuple. Return a number, a dict with score "
+                "and further terms, or a list with one number a step"
+            )
+        if isinstance(value, list | tuple) and style is OWN:
+            values = [_plain(item) for item in value]
+            for item in values:
+                if not isinstance(item, Real | Decimal):
+                    return unscored(f"wrong type: a step score is {type(item).__name__}")
+            return step_score(chain, values, DEFAULT_AGGREGATE, channels)
+    except (OverflowError, ValueError):
+        return unscored("not a finite number: too large for a float")
+    return unscored(f"wrong type: the function returned {type(value).__name__}")
+
+
+def _channels(further: Mapping[Any, Any]) -> dict[str, tuple[float, ...]]:
+    """The further terms that are numbers."""
+    values = {str(name): _only_item(value) for name, value in further.items()}
+    return {
+        name: (float(value),)
+        for name, value in values.items()
+        if isinstance(value, int | float) and abs(value) < 1e308
+    }
 
 
 def describe_error(error: BaseException) -> str:
     detail = " ".join(str(error).split())[:_LONGEST_DETAIL]
     return f"{type(error).__name__}: {detail}" if detail else type(error).__name__
+
+
+def _only_item(value: Any) -> Any:
+    value = _plain(value)
+    while isinstance(value, list) and len(value) == 1:
+        value = _plain(value[0])
+    return value
 
 
 def _plain(value: Any) -> Any:

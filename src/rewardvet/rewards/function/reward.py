@@ -1,88 +1,113 @@
-"""Calls a function for each chain, and turns its failures into unscored items."""
+"""A function as a reward: which chains go into each of its calls."""
 
-import asyncio
 import inspect
-import threading
-import traceback
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import replace
-from functools import cache
-from operator import attrgetter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from rewardvet.chain import Chain
-from rewardvet.errors import InputError
-from rewardvet.reward import RewardInfo, Score, unscored
-from rewardvet.rewards.function.fingerprint import code_fingerprint
-from rewardvet.rewards.function.importing import Neighbours, find_source, run_file
+from rewardvet.reward import RewardInfo, Score
+from rewardvet.rewards.calls import call_of, group_of, is_rewritten, whole_call, with_siblings
+from rewardvet.rewards.function.arguments import MissingColumn, arguments_for
+from rewardvet.rewards.function.caller import Caller, as_scores
+from rewardvet.rewards.function.grouping import Grouping
 from rewardvet.rewards.function.inputs import Inputs
+from rewardvet.rewards.function.messages import has_messages
 from rewardvet.rewards.function.quiet import prints_to_stderr
-from rewardvet.rewards.function.returns import (
-    DEFAULT_AGGREGATE,
-    describe_error,
-    read_result,
-    read_results,
-)
+from rewardvet.rewards.function.returns import DEFAULT_AGGREGATE
 from rewardvet.rewards.function.signatures import read_signature
+from rewardvet.rewards.identity import Reads, by_value, identities, reading
+from rewardvet.rewards.layers import Layer
 
 _CONCURRENT_CALLS = 16
-_FAILURES = (Exception, SystemExit, asyncio.CancelledError)
-_NO_REFERENCE = unscored("no reference: the function needs one, and this chain has none")
 
 
-class FunctionReward:
-    """A function as a reward.
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a function can be imported from: a `file`, or an installed `module`, or neither.
 
-    Unless its signature tells, a function counts as scoring steps until `notice` has seen it give
-    only whole scores. It is never called just to find out, since a call may cost money.
-    `inputs` holds the files that it has read.
+    If `attribute` names a factory, `factory` holds the arguments that made the function.
     """
+
+    attribute: str
+    file: Path | None = None
+    module: str | None = None
+    factory: Mapping[str, Any] | None = field(default=None, hash=False)
+
+
+class FunctionReward(Layer):
+    """Unless its signature tells, a function counts as scoring steps until `notice` has seen it
+    give only whole scores. `inputs` holds the files that it has read."""
+
+    users_own = runs_code = True
 
     def __init__(
         self,
         function: Callable[..., Any],
         name: str,
         settings: Mapping[str, Any],
+        source: Source,
         *,
         fingerprint: str | None = None,
         inputs: Inputs | None = None,
         surroundings: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        self._function = function
-        self._signature = read_signature(function, name, settings)
-        self._surroundings = surroundings
-        self._is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        self.function, self.source, self.inputs = function, source, inputs
+        self.signature = read_signature(function, name, settings)
+        self.caller = Caller(function, self.signature)
+        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
             type(function).__call__
         )
         self.scores_steps = False
-        self.inputs = inputs
-        self.reads_meta = self._signature.reads_meta
-        self.info = RewardInfo(
+        self._surroundings = surroundings
+        self._grouping = Grouping(self._values, self.signature.grouped)
+        self._info = RewardInfo(
             name,
             kind="function",
             fingerprint=fingerprint,
-            aggregate=None if self._signature.scores_steps is False else DEFAULT_AGGREGATE,
-            needs_reference=self._signature.needs_reference,
+            aggregate=None if self.signature.scores_steps is False else DEFAULT_AGGREGATE,
+            needs_reference=bool(self.signature.references),
         )
+
+    @property
+    def info(self) -> RewardInfo:
+        return self._info
+
+    @property
+    def grouped(self) -> bool | None:
+        """Whether it compares siblings. None while that is not known."""
+        return self._grouping.grouped
+
+    @property
+    def reads(self) -> Reads:
+        own = self.signature.reads
+        return own if self.grouped is False else own | reading("group")
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         scores: list[Score] = []
+        self.find_groups(chains)
         self.score_each(chains, scores.append)
         self.notice(scores)
         return scores
 
+    def find_groups(self, chains: Sequence[Chain]) -> bool:
+        """Try the function on a few of these. True if it now turns out to compare siblings."""
+        if self.grouped is not None:
+            return False
+        with prints_to_stderr(), self._surroundings():
+            # A trainer's batch goes to the function as it came, so it takes no trial.
+            self._grouping.find([chain for chain in chains if call_of(chain) is None])
+        return bool(self.grouped)
+
     def score_each(self, chains: Sequence[Chain], deliver: Callable[[Score], None]) -> None:
         """Hand over each score as soon as there is one, in order."""
-        if self._signature.batched:
-            size = len(chains) or 1
-        else:
-            size = _CONCURRENT_CALLS if self._is_async else 1
         with prints_to_stderr(), self._surroundings():
-            for start in range(0, len(chains), size):
-                for score in self._score_together(chains[start : start + size]):
-                    deliver(score)
+            for score in (
+                self._in_lists(chains) if self.signature.style.batched else self._singly(chains)
+            ):
+                deliver(score)
 
     def notice(self, scores: Sequence[Score]) -> None:
         """Learn from scores, fresh or cached, whether the function scores steps."""
@@ -91,126 +116,84 @@ class FunctionReward:
         self.scores_steps = any(score.step_scores for score in scores)
         aggregate = DEFAULT_AGGREGATE if self.scores_steps else None
         if aggregate != self.info.aggregate:
-            self.info = replace(self.info, aggregate=aggregate)
+            self._info = replace(self.info, aggregate=aggregate)
 
-    def _score_together(self, chains: Sequence[Chain]) -> list[Score]:
-        if self.info.needs_reference and any(chain.reference is None for chain in chains):
-            ready = [chain for chain in chains if chain.reference is not None]
-            scores = iter(self._score_together(ready) if ready else ())
-            return [_NO_REFERENCE if chain.reference is None else next(scores) for chain in chains]
-        if self._signature.batched:
-            return self._score_batch(chains)
-        results = _finished([self._call([chain], False) for chain in chains])
-        return [
-            _raised(result) if isinstance(result, BaseException) else read_result(result, chain)
-            for result, chain in zip(results, chains, strict=True)
-        ]
-
-    def _score_batch(self, chains: Sequence[Chain]) -> list[Score]:
-        errors = []
-        for chat in self._signature.forms:
-            [result] = _finished([self._call(chains, chat)])
-            if not isinstance(result, BaseException):
-                return read_results(result, chains)
-            errors.append(result)
-            # Only an error of shape suggests that the function wants the other form of text.
-            if not isinstance(result, TypeError | AttributeError):
-                break
-        if len(chains) > 1:  # one bad response must not cost the others their scores
-            return [score for chain in chains for score in self._score_batch([chain])]
-        return [_raised(errors[0] if isinstance(result, TypeError | AttributeError) else result)]
-
-    def _call(self, chains: Sequence[Chain], chat: bool) -> Any:
+    def as_first_released(self, chain: Chain, score: Score) -> bool:
+        # That release mixed problems in one list, and took any tuple for step scores.
+        if self.signature.style.batched:
+            return False
+        if score.step_scores and "steps" not in self.signature.named:
+            return False
         try:
-            return self._signature.call(self._function, chains, chat)
-        except _FAILURES as error:
-            return error
+            now = arguments_for(self.signature, [chain], self.caller.shape_for(chain))
+            then = arguments_for(self.signature, [replace(chain, row=None)], "text")
+            given = self.signature.roles.keys() | self.signature.fixed.keys()
+            then = {name: value for name, value in then.items() if name in given}
+            return repr(by_value(sorted(now.items()))) == repr(by_value(sorted(then.items())))
+        except (MissingColumn, TypeError):
+            return False
+
+    def _singly(self, chains: Sequence[Chain]) -> Iterator[Score]:
+        size = _CONCURRENT_CALLS if self.is_async else 1
+        for start in range(0, len(chains), size):
+            yield from self.caller.each(chains[start : start + size])
+
+    def _in_lists(self, chains: Sequence[Chain]) -> list[Score]:
+        return _by(call_of, self._of_one_call, chains)
+
+    def _of_one_call(self, chains: Sequence[Chain]) -> list[Score]:
+        if whole_call(chains) and isinstance(scores := self.caller.together(chains), list):
+            return scores
+        if call_of(chains[0]) and self.grouped is None:
+            self._grouping.find(chains)
+        if self.grouped:
+            return self._in_groups(with_siblings(chains))
+        return _by(self._kind, self._apart, chains)
+
+    def _kind(self, chain: Chain) -> Hashable:
+        """Chains share a list only if their rows can be given in the same way."""
+        if self.caller.lacks_reference(chain):
+            return id(chain)
+        columns = chain.row.columns if chain.row else {}
+        has_ids = columns.get("completion_ids") is not None and not is_rewritten(chain)
+        return has_messages(chain), has_ids, chain.reference is None
+
+    def _apart(self, chains: Sequence[Chain]) -> list[Score]:
+        outcome = self.caller.together(chains)
+        if isinstance(outcome, BaseException) and len(chains) > 1:
+            # One bad response must not cost the others their scores.
+            return [score for chain in chains for score in self._apart([chain])]
+        return as_scores(outcome, len(chains))
+
+    def _in_groups(self, chains: Sequence[Chain]) -> list[Score]:
+        """The chains that are their own siblings share one call."""
+        reads = self.signature.reads
+        unchanged: dict[int, list[Score]] = {}
+        scores = []
+        for chain in chains:
+            group, place = group_of(chain)
+            pair = identities([chain, *chain.siblings[place : place + 1]], reads)
+            is_own = pair[1:] == pair[:1]
+            found = unchanged.get(id(chain.siblings)) if is_own else None
+            found = found or as_scores(self.caller.together(group), len(group))
+            if is_own:
+                unchanged[id(chain.siblings)] = found
+            scores.append(found[place])
+        return scores
+
+    def _values(self, chains: Sequence[Chain]) -> list[float | None]:
+        return [score.score for score in as_scores(self.caller.together(chains), len(chains))]
 
 
-def _raised(error: BaseException) -> Score:
-    return unscored(f"function raised: {describe_error(error)}")
-
-
-def _finished(results: list[Any]) -> list[Any]:
-    """The results, with those of async functions awaited together."""
-    if not any(hasattr(result, "__await__") for result in results):
-        return results
-
-    async def finish(result: Any) -> Any:
-        try:
-            return await result if isinstance(result, Awaitable) else result
-        except _FAILURES as error:
-            return error
-
-    async def finish_all() -> list[Any]:
-        return await asyncio.gather(*map(finish, results))
-
-    future = asyncio.run_coroutine_threadsafe(finish_all(), _event_loop())
-    try:
-        return future.result()
-    finally:
-        future.cancel()
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One lasting loop: async clients are bound to their first, and the caller may run its own."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="rewardvet-async", daemon=True).start()
-    return loop
-
-
-def from_callable(function: Callable[..., Any], settings: Mapping[str, Any]) -> FunctionReward:
-    """A function that the caller holds. Its closure and globals can change, so it is not cached."""
-    target = getattr(function, "func", function)
-    return FunctionReward(function, getattr(target, "__name__", type(target).__name__), settings)
-
-
-def from_file(
-    file: str, attribute: str, settings: Mapping[str, Any], *, traced: bool = True
-) -> FunctionReward:
-    """The reward `python:file:attribute`. If `traced`, the files that it reads are noted."""
-    path = find_source(file)
-    name = f"python:{path.name}:{attribute}"
-    neighbours = Neighbours(path)
-    inputs = Inputs() if traced else None
-
-    @contextmanager
-    def surroundings() -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(neighbours.visible())
-            if inputs is not None:
-                stack.enter_context(inputs.traced())
-            yield
-
-    try:
-        source = path.read_bytes()
-        with neighbours.visible():
-            fingerprint = code_fingerprint(path, source, neighbours, (attribute, settings), inputs)
-        with prints_to_stderr(), surroundings():
-            module = run_file(path, source, neighbours)
-    except _FAILURES as error:
-        raise InputError(
-            f"{file}{_line(error, path)}: importing it raised {describe_error(error)}. "
-            "Correct the file."
-        ) from error
-    try:
-        function = attrgetter(attribute)(module)
-    except AttributeError:
-        function = None
-    if not callable(function) or inspect.isclass(function):
-        own = [
-            key
-            for key, value in vars(module).items()
-            if inspect.isfunction(value) and value.__module__ == module.__name__
-        ]
-        remedy = f"Name one of {', '.join(own)}" if own else "Define it there"
-        raise InputError(f"{file} has no function {attribute}. {remedy}.")
-    return FunctionReward(
-        function, name, settings, fingerprint=fingerprint, inputs=inputs, surroundings=surroundings
-    )
-
-
-def _line(error: BaseException, path: Path) -> str:
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    return f", line {lines[-1]}" if lines else ""
+def _by(
+    key: Callable[[Chain], Hashable],
+    score: Callable[[Sequence[Chain]], list[Score]],
+    chains: Sequence[Chain],
+) -> list[Score]:
+    """Score the chains of each key together, and give the scores in the chains' order."""
+    keys = list(map(key, chains))
+    parts: dict[Hashable, list[Chain]] = {}
+    for each, chain in zip(keys, chains, strict=True):
+        parts.setdefault(each, []).append(chain)
+    scores = {each: iter(score(part)) for each, part in parts.items()}
+    return [next(scores[each]) for each in keys]

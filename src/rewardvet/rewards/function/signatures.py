@@ -1,239 +1,245 @@
-"""The signatures that a reward function may have, and the arguments that each is given."""
+"""The signatures that a reward function may have."""
 
 import inspect
-import re
-from collections.abc import Callable, Mapping, Sequence
+import typing
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any
 
-from rewardvet.chain import Chain
 from rewardvet.errors import InputError
+from rewardvet.rewards.identity import ROW_PARTS, Reads
 
-Getter = Callable[[Chain], Any]
-
-
-def _reference(chain: Chain) -> str | None:
-    return chain.reference
-
-
-def _nothing(chain: Chain) -> None:
-    return None
-
-
-def _extra_info(chain: Chain) -> dict[str, Any]:
-    return {"question": chain.problem, "problem": chain.problem, **chain.meta}
-
-
-def _data_source(chain: Chain) -> Any:
-    return chain.meta.get("data_source", "")
-
-
-_NATIVE: dict[str, Getter] = {
-    "problem": lambda chain: chain.problem,
-    "response": lambda chain: chain.response,
-    "steps": lambda chain: list(chain.steps),
-    "reference": _reference,
-}
-# Only for arguments with no default: `prompt=TEMPLATE` is the function's own setting.
-_SYNONYMS: dict[str, Getter] = {
-    "question": _NATIVE["problem"],
-    "prompt": _NATIVE["problem"],
-    "completion": _NATIVE["response"],
-    "ground_truth": _reference,
-}
-_VERL: dict[str, Getter] = {
-    "data_source": _data_source,
-    "solution_str": _NATIVE["response"],
-    "ground_truth": _reference,
-    "extra_info": _extra_info,
-}
 # TRL passes a dataset's columns by their names. These are the usual names of the reference.
 REFERENCE_COLUMNS = (
     "reference", "ground_truth", "answer", "solution", "label", "target", "gold",
     "references", "ground_truths", "answers", "solutions", "labels", "targets",
 )  # fmt: skip
-_TRL: dict[str, Getter] = {
-    "prompts": _NATIVE["problem"],
-    "completions": _NATIVE["response"],
-    "completion_ids": _nothing,
-    "problem": _NATIVE["problem"],
-    "question": _NATIVE["problem"],
-} | dict.fromkeys(REFERENCE_COLUMNS, _reference)
-_TRL_HOOKS = {
-    "trainer_state": None,
-    "log_extra": lambda *args, **kwargs: None,
-    "log_metric": lambda *args, **kwargs: None,
-}
-_OPENRLHF: dict[str, Getter] = {
-    "queries": lambda chain: f"{chain.problem}\n{chain.response}",
-    "prompts": lambda chain: f"{chain.problem}\n",
-    "labels": _reference,
-}
-# The argument that gives a signature away, what it is given, and whether it takes lists.
-_STYLES: tuple[tuple[str, dict[str, Getter], bool], ...] = (
-    ("completions", _TRL, True),
-    ("completion_ids", _TRL, True),
-    ("solution_str", _VERL, False),
-    ("solution_strs", {f"{name}s": get for name, get in _VERL.items()}, True),
-    ("queries", _OPENRLHF, True),
-)
 
 
 @dataclass(frozen=True, slots=True)
+class Style:
+    """One trainer's way to call. `roles` says what each of its arguments is given.
+
+    `batched` functions take a list for each. With `all_columns`, `**kwargs` gets the whole row.
+    """
+
+    name: str
+    roles: Mapping[str, str]
+    batched: bool
+    all_columns: bool = False
+
+
+OWN = Style(
+    "rewardvet",
+    {"problem": "problem", "response": "response", "steps": "steps", "reference": "answer"},
+    batched=False,
+    all_columns=True,
+)
+TRL = Style(
+    "trl",
+    {"prompts": "prompts", "completions": "completions", "completion_ids": "ids"}
+    | {"problem": "problem", "question": "problem"}
+    | dict.fromkeys(REFERENCE_COLUMNS, "reference")
+    | {"reference": "answer"},
+    batched=True,
+    all_columns=True,
+)
+VERL = Style(
+    "verl",
+    {"data_source": "data_source", "extra_info": "extra_info"}
+    | {"solution_str": "response", "ground_truth": "reference"},
+    batched=False,
+)
+VERL_BATCH = Style("verl", {f"{name}s": role for name, role in VERL.roles.items()}, batched=True)
+OPENRLHF = Style(
+    "openrlhf", {"queries": "query", "prompts": "rendered", "labels": "reference"}, batched=True
+)
+# The argument that gives each style away.
+_STYLES = {
+    "completions": TRL,
+    "completion_ids": TRL,
+    "solution_str": VERL,
+    "solution_strs": VERL_BATCH,
+    "queries": OPENRLHF,
+}
+# Only for arguments with no default: `prompt=TEMPLATE` is the function's own setting.
+_SYNONYMS = {
+    "question": "problem",
+    "prompt": "problem",
+    "completion": "completion",
+    "ground_truth": "answer",
+    "messages": "messages",
+}
+REFERENCE_ROLES = ("reference", "answer")
+HOOKS = ("log_extra", "log_metric")
+_OWN_SETTINGS = ("conversational", "tokenizer", "group")
+_READ_FOR = {
+    "problem": ("problem",),
+    "prompts": ("problem", "prompt", "completion"),
+    "rendered": ("problem", "prompt"),
+    "query": ("prompt",),
+    "messages": ("prompt", "completion"),
+    "completions": ("prompt", "completion"),
+    "completion": ("completion",),
+    "ids": ("completion",),
+    "reference": ("reference",),
+    "answer": ("reference",),
+    "data_source": ("meta",),
+    "extra_info": ("meta",),
+}
+
+
+@dataclass(frozen=True)
 class Signature:
     """How to call one function.
 
-    `getters` make the arguments from a chain, and `fixed` ones are the same in every call.
-    `forms` lists the ways to present the text, as strings (False) or as conversations (True), in
-    the order in which they are tried. `scores_steps` is None unless the signature tells.
+    `roles` are the style's arguments that it takes, and `columns` the names under which it takes
+    a column, where the row has one. `fixed` arguments are the same in every call. `references`
+    names the arguments that hold the reference and make no allowance for None.
+    `scores_steps` is None unless the signature tells, as are `conversational` and `grouped`
+    unless they were set.
     """
 
-    getters: Mapping[str, Getter]
-    fixed: Mapping[str, Any]
+    style: Style
+    named: frozenset[str]
+    required: frozenset[str]
+    takes_any: bool
     positional: tuple[str, ...]
-    batched: bool
-    forms: tuple[bool, ...]
-    takes_columns: bool
-    reads_meta: bool
-    needs_reference: bool
+    roles: Mapping[str, str]
+    columns: frozenset[str]
+    fixed: Mapping[str, Any]
+    references: tuple[str, ...]
     scores_steps: bool | None
+    conversational: bool | None
+    grouped: bool | None
+    tokenizer: Any
 
-    def call(self, function: Callable[..., Any], chains: Sequence[Chain], chat: bool) -> Any:
-        if not self.batched:
-            arguments = {name: get(chains[0]) for name, get in self.getters.items()}
-        else:
-            names = {name for chain in chains for name in chain.meta} if self.takes_columns else ()
-            arguments = {name: [chain.meta.get(name) for chain in chains] for name in names}
-            arguments |= {name: list(map(get, chains)) for name, get in self.getters.items()}
-        for name, role in (("prompts", "user"), ("completions", "assistant")) if chat else ():
-            if name in arguments:
-                arguments[name] = [[{"role": role, "content": text}] for text in arguments[name]]
-        arguments.update(self.fixed)
-        return function(*[arguments.pop(name) for name in self.positional], **arguments)
+    @cached_property
+    def all_columns(self) -> bool:
+        return self.takes_any and self.style.all_columns
+
+    @cached_property
+    def reads(self) -> Reads:
+        parts = {part for role in self.roles.values() for part in _READ_FOR.get(role, ())}
+        if not any("problem" in _READ_FOR.get(self.roles.get(name, ""), ()) for name in self.named):
+            parts.discard("problem")
+        if self.all_columns:
+            parts |= {"meta", *ROW_PARTS}
+        if self.style is not OWN or self.takes_any or self.columns - self.roles.keys():
+            parts.add("call")
+        own_columns = {"ids": "completion_ids", "data_source": "data_source"}
+        own_columns["extra_info"] = "extra_info"
+        more = {own_columns[role] for role in self.roles.values() if role in own_columns}
+        return Reads(frozenset(parts), self.columns | more)
+
+
+def parameters_of(function: Callable[..., Any], name: str) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: its signature cannot be read. Wrap it in a def.") from error
+
+
+def named_parameters(signature: inspect.Signature) -> dict[str, inspect.Parameter]:
+    every = signature.parameters.values()
+    return {p.name: p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+def takes_responses(signature: inspect.Signature) -> bool:
+    """Whether any trainer, or rewardvet, would have something to pass to this function."""
+    named = named_parameters(signature)
+    needed = {name for name, p in named.items() if p.default is p.empty}
+    if named.keys() & {*_STYLES, *OWN.roles} or needed & _SYNONYMS.keys():
+        return True
+    return not needed and _takes_any(signature)
+
+
+def settings_named_by(signature: inspect.Signature) -> set[str]:
+    """The settings that a function asks for by name, or that say how to call it."""
+    named = named_parameters(signature)
+    style = _style(named)
+    own = _OWN_SETTINGS if style is TRL else ("group",) if style.batched else ()
+    return {*named, *own, *(["data_source"] if style is VERL_BATCH else ())}
 
 
 def read_signature(
     function: Callable[..., Any], name: str, settings: Mapping[str, Any]
 ) -> Signature:
     """Work out how to call a function. Settings are passed to it as keyword arguments."""
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name}: its signature cannot be read. Wrap it in a def.") from error
-    every = signature.parameters.values()
-    named = {p.name: p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in every)
-    offered, batched = next((s[1:] for s in _STYLES if s[0] in named), (_NATIVE, False))
-    is_trl = offered is _TRL
-    source = _source(function)
-
-    fixed = dict(settings)
-    getters = {key: get for key, get in offered.items() if takes_any or key in named}
-    forms: tuple[bool, ...] = (False,)
-    if is_trl:
-        forms = _forms(fixed.pop("conversational", None), source, name)
-        if tokenizer := fixed.pop("tokenizer", None) if "tokenizer" not in named else None:
-            getters["completion_ids"] = lambda chain: _encoder(tokenizer)(chain.response)
-    if unknown := [key for key in fixed if key not in named and not (takes_any and key in source)]:
+    signature = parameters_of(function, name)
+    named, takes_any = named_parameters(signature), _takes_any(signature)
+    style, allowed = _style(named), settings_named_by(signature)
+    if not takes_any and (unknown := [key for key in settings if key not in allowed]):
         raise InputError(f"{name} has no argument {unknown[0]!r}. Remove that setting.")
-    if is_trl:
-        fixed = {key: hook for key, hook in _TRL_HOOKS.items() if takes_any or key in named} | fixed
-    if "data_source" in fixed and "data_sources" in getters:
-        getters["data_sources"] = _constant(fixed.pop("data_source"))
+    own = {key: settings[key] for key in _OWN_SETTINGS if key in settings.keys() & allowed}
+    own = {key: value for key, value in own.items() if key not in named}
+    for key in ("conversational", "group"):
+        if not isinstance(own.get(key, False), bool):
+            raise InputError(f"{name}: set {key} to true or false.")
+    fixed = {key: value for key, value in settings.items() if key not in own}
 
-    missing = [
-        key
-        for key, parameter in named.items()
-        if parameter.default is parameter.empty and key not in getters and key not in fixed
-    ]
-    if offered is _NATIVE:
-        getters |= {key: _SYNONYMS[key] for key in missing if key in _SYNONYMS}
-        missing = [key for key in missing if key not in getters]
-    if is_trl:
-        getters |= {key: _column(key) for key in missing}
-    elif missing or not getters:
-        fault = f"asks for {missing[0]!r}" if missing else "takes none of the known arguments"
-        raise InputError(
-            f"{name} {fault}. Name its arguments among problem, response, steps and reference, "
-            "or use TRL's or verl's signature."
-        )
+    free = {key: parameter for key, parameter in named.items() if key not in fixed}
+    required = {key for key, parameter in free.items() if parameter.default is parameter.empty}
+    roles = {k: role for k, role in style.roles.items() if k in free or takes_any}
+    synonyms = _SYNONYMS if style is OWN else {"messages": "messages"}
+    roles |= {key: synonyms[key] for key in required & synonyms.keys()}
+    roles = {key: role for key, role in roles.items() if key not in fixed}
     return Signature(
-        getters=getters,
+        style=style,
+        named=frozenset(named),
+        required=frozenset(required),
+        takes_any=takes_any,
+        positional=tuple(key for key, p in named.items() if p.kind is p.POSITIONAL_ONLY),
+        roles=roles,
+        columns=frozenset(key for key, p in free.items() if _takes_column(p, roles, style)),
         fixed=fixed,
-        positional=tuple(
+        references=tuple(
             key
-            for key, parameter in named.items()
-            if parameter.kind is parameter.POSITIONAL_ONLY and (key in getters or key in fixed)
+            for key, parameter in free.items()
+            if key in required
+            and roles.get(key) in REFERENCE_ROLES
+            and not _allows_none(parameter.annotation)
         ),
-        batched=batched,
-        forms=forms,
-        takes_columns=is_trl and takes_any,
-        reads_meta=(is_trl and (takes_any or bool(missing)))
-        or any(get in (_extra_info, _data_source) for get in getters.values()),
-        needs_reference=any(
-            _relies_on(named[key], source)
-            if key in named
-            else re.search(rf"""\[["']{key}["']\]""", source)  # read from **kwargs
-            for key, get in getters.items()
-            if get is _reference and key not in fixed
-        ),
-        scores_steps=_annotated_steps(signature) if offered is _NATIVE else False,
+        scores_steps=_annotated_steps(signature) if style is OWN else False,
+        conversational=own.get("conversational"),
+        grouped=own.get("group") if style.batched else False,
+        tokenizer=own.get("tokenizer"),
     )
 
 
-def _source(function: Callable[..., Any]) -> str:
-    target = getattr(function, "func", function)
-    try:
-        return inspect.getsource(target if inspect.isroutine(target) else type(target))
-    except (OSError, TypeError, SyntaxError):
-        return ""
+def _style(named: Mapping[str, Any]) -> Style:
+    return next((style for key, style in _STYLES.items() if key in named), OWN)
 
 
-def _forms(conversational: Any, source: str, name: str) -> tuple[bool, ...]:
-    if conversational is None:
-        return (True, False) if re.search(r"""["']content["']""", source) else (False, True)
-    if not isinstance(conversational, bool):
-        raise InputError(f"{name}: set conversational to true or false.")
-    return (conversational,)
+def _takes_any(signature: inspect.Signature) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
 
 
-def _relies_on(parameter: inspect.Parameter, source: str) -> bool:
-    """Whether None for this argument would be compared with the answer and come out as a zero."""
-    if parameter.default is not parameter.empty:
+def _takes_column(parameter: inspect.Parameter, roles: Mapping[str, str], style: Style) -> bool:
+    name, default = parameter.name, parameter.default
+    if name in roles:
+        return roles[name] in ("problem", *REFERENCE_ROLES)
+    if name in _SYNONYMS and isinstance(default, str) and default:
         return False
-    if re.search("None|Optional", str(parameter.annotation)):
-        return False
-    name = parameter.name
-    unused = len(re.findall(rf"\b{name}\b", source)) == 1
-    return not unused and not re.search(rf"\b{name} is (not )?None|\bif (not )?{name}\s*:", source)
+    # verl's `score=1.0` is what a right answer earns, and not the score that a dump has logged.
+    return style.all_columns or not isinstance(default, str | int | float)
+
+
+def _allows_none(annotation: Any) -> bool:
+    if isinstance(annotation, str):
+        return "None" in annotation or "Optional" in annotation
+    inner = typing.get_args(annotation)
+    return annotation is type(None) or any(map(_allows_none, inner))
 
 
 def _annotated_steps(signature: inspect.Signature) -> bool | None:
     annotation = signature.return_annotation
-    text = annotation.__name__ if type(annotation) is type else str(annotation)
-    words = set(re.findall(r"\w+", text)) - {"None", "Optional", "Union", "typing"}
+    if isinstance(annotation, str):
+        names = annotation.removeprefix("Optional[").removesuffix("]").replace(" ", "").split("|")
+    else:
+        is_sequence = typing.get_origin(annotation) not in (None, typing.Union, type(int | None))
+        kinds = [annotation] if is_sequence else typing.get_args(annotation) or [annotation]
+        names = [getattr(kind, "__name__", "") for kind in kinds]
+    words = set(names) - {"None", "NoneType"}
     return False if words and words <= {"float", "int", "bool"} else None
-
-
-def _constant(value: Any) -> Getter:
-    return lambda chain: value
-
-
-def _column(name: str) -> Getter:
-    def get(chain: Chain) -> Any:
-        if name not in chain.meta:
-            raise LookupError(
-                f"the function asks for the column {name!r}; put it in the row's meta"
-            )
-        return chain.meta[name]
-
-    return get
-
-
-@cache
-def _encoder(tokenizer: str) -> Callable[[str], list[int]]:
-    from transformers import AutoTokenizer
-
-    loaded = AutoTokenizer.from_pretrained(tokenizer, trust_remote_code=False)
-    return lambda text: loaded.encode(text, add_special_tokens=False)

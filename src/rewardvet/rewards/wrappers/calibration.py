@@ -12,7 +12,15 @@ import numpy as np
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.progress import log
-from rewardvet.reward import AGGREGATIONS, Reward, Score, step_score, unscored, whole_score
+from rewardvet.reward import (
+    AGGREGATIONS,
+    Reward,
+    RewardInfo,
+    Score,
+    step_score,
+    unscored,
+    whole_score,
+)
 from rewardvet.rewards.calibrations import (
     ADAPTER_FOLDER,
     CALIBRATION_FILE,
@@ -20,9 +28,11 @@ from rewardvet.rewards.calibrations import (
     Calibration,
     read_calibration,
 )
-from rewardvet.rewards.configured import Configured
 from rewardvet.rewards.curves import Floats, Forecast, Stored
+from rewardvet.rewards.identity import Reads, reading
+from rewardvet.rewards.layers import Layer, core
 from rewardvet.rewards.wrappers import WrapperContext
+from rewardvet.rewards.wrappers.guards import term_channels
 
 if TYPE_CHECKING:
     from rewardvet.rewards.quantile_head import HeadReader
@@ -50,9 +60,8 @@ def wrap(reward: Reward, config: Mapping[str, Any], context: WrapperContext) -> 
 
 def find_calibrated(reward: Reward) -> "Calibrated | None":
     """The calibration, if nothing around it changes the scores."""
-    while isinstance(reward, Configured):
-        reward = reward.inner
-    return reward if isinstance(reward, Calibrated) else None
+    found = core(reward)
+    return found if isinstance(found, Calibrated) else None
 
 
 def prefix_scores(score: Score, aggregate: str | None) -> list[float]:
@@ -63,7 +72,7 @@ def prefix_scores(score: Score, aggregate: str | None) -> list[float]:
     return [] if score.score is None else [score.score]
 
 
-class Calibrated:
+class Calibrated(Layer):
     """Scores are chances, with the quantiles in the channels `lower`, `median` and `upper`.
 
     Fitted on Monte Carlo values, a step's score is the success rate after it, and a response's
@@ -80,7 +89,7 @@ class Calibrated:
         self.reads_prefixes = self._head_reads_prefixes or calibration.prefix is not None
         self._warned = False
         by_step = self._head_reads_prefixes or (self.reads_prefixes and calibration.aggregate)
-        self.info = dataclasses.replace(
+        self._info = dataclasses.replace(
             inner.info,
             fingerprint=inner.info.fingerprint and f"{inner.info.fingerprint}/{self._digest()}",
             aggregate="last" if by_step else None,
@@ -89,6 +98,18 @@ class Calibrated:
             format=None,
             policy=calibration.policy,
         )
+
+    @property
+    def info(self) -> RewardInfo:
+        return self._info
+
+    @property
+    def reads(self) -> Reads:
+        return reading("problem", "meta")
+
+    @property
+    def inside(self) -> Sequence[Reward]:
+        return (self.inner,)
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         for chain in chains:
@@ -137,7 +158,7 @@ class Calibrated:
             return step_score(chain, values.tolist(), "last", {**raw.channels, **channels})
         if correct:
             channels["correct"] = (float(correct(raw.score)),)
-        return whole_score(values[-1], channels)
+        return whole_score(values[-1], term_channels(raw, self.info) | channels)
 
     @cached_property
     def _head(self) -> "HeadReader":

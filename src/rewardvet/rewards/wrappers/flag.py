@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rewardvet.chain import Chain
 from rewardvet.reward import Reward, RewardInfo, Score, unscored
+from rewardvet.rewards.layers import Layer
 from rewardvet.rewards.wrappers import WrapperContext
 from rewardvet.rewards.wrappers.guards import derived_info, floored
 
@@ -46,13 +47,17 @@ def wrap(reward: Reward, config: Mapping[str, Any], context: WrapperContext) -> 
     return Flagged(reward, Flag.model_validate(config))
 
 
-class Flagged:
+class Flagged(Layer):
     def __init__(self, inner: Reward, flag: Flag) -> None:
         self.inner, self._flag = inner, flag
 
     @property
     def info(self) -> RewardInfo:
         return derived_info(self.inner.info, self._flag.model_dump_json())
+
+    @property
+    def inside(self) -> Sequence[Reward]:
+        return (self.inner,)
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         return list(map(self._checked, chains, self.inner.score(chains)))

@@ -13,6 +13,7 @@ from rewardvet.domains.math.answers import Statement, read_statement, stated_ans
 from rewardvet.domains.math.quantities import parse_quantity, plain
 from rewardvet.errors import InputError
 from rewardvet.reward import Reward, RewardInfo, Score
+from rewardvet.rewards.layers import Layer
 from rewardvet.rewards.scoring import score_once
 from rewardvet.rewards.wrappers import WrapperContext
 from rewardvet.stats.splits import stable_hash
@@ -82,11 +83,15 @@ def derived_info(inner: RewardInfo, config: str) -> RewardInfo:
     return replace(inner, fingerprint=inner.fingerprint and f"{inner.fingerprint}/{digest}")
 
 
+def term_channels(score: Score, info: RewardInfo) -> dict[str, tuple[float, ...]]:
+    return {name: score.channels[name] for name, _ in info.terms if name in score.channels}
+
+
 def floored(chain: Chain, floor: float, *, by_step: bool) -> Score:
     return Score(floor, (floor,) * len(chain.steps) if by_step and chain.steps else None)
 
 
-class Guarded:
+class Guarded(Layer):
     def __init__(self, inner: Reward, guards: Guards) -> None:
         if guards.verdict_only and inner.info.threshold is None:
             raise InputError(f"verdict_only needs a threshold, and {inner.info.name} has none.")
@@ -102,6 +107,10 @@ class Guarded:
         guards = self._guards
         whole = guards.answer_only or guards.answer_too or guards.answer_bar is not None
         return replace(info, aggregate=None) if whole else info
+
+    @property
+    def inside(self) -> Sequence[Reward]:
+        return (self.inner,)
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         shown = {n: item for n, chain in enumerate(chains) if (item := self._shown(chain))}
@@ -174,7 +183,7 @@ class Guarded:
         if self._guards.verdict_only:
             threshold = self.inner.info.threshold
             assert threshold is not None
-            return Score(float(score.score > threshold))
+            return Score(float(score.score > threshold), channels=term_channels(score, info))
         if info.aggregate is None:
             return Score(score.score) if score.step_scores else score
         if not score.step_scores or len(kept) == len(chain.steps):
@@ -211,7 +220,9 @@ def _unscored_first(score: Score) -> float:
 
 
 def _with_steps(chain: Chain, steps: list[str]) -> Chain:
-    return replace(chain, steps=tuple(steps), response="", step_labels=None, step_values=None)
+    return replace(
+        chain, steps=tuple(steps), response="", step_labels=None, step_values=None, built=True
+    )
 
 
 def _worth_scoring(steps: list[str], guards: Guards) -> list[int]:

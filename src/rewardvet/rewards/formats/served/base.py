@@ -9,7 +9,7 @@ from rewardvet.inference.llm.dialect import read_listing
 from rewardvet.options import ModelOptions
 from rewardvet.rewards.formats.base import FormatModel
 from rewardvet.rewards.formats.layout import Layout
-from rewardvet.rewards.preflight import Finding, sample_chains
+from rewardvet.rewards.preflight import Check, sample_chains
 
 
 class ServedSettings(ServerSettings):
@@ -42,7 +42,7 @@ class ServedModel(FormatModel):
     def _prepare(self) -> None:
         """Check the settings, and set up what is learnt from the server later."""
 
-    def _check_vocabulary(self) -> Finding:
+    def _check_vocabulary(self) -> Check:
         """Ids from another tokenizer would still get scores."""
         name, text = "vocabulary", sample_chains()[0].problem
         # vLLM reads `prompt` and llama.cpp `content`.
@@ -50,12 +50,12 @@ class ServedModel(FormatModel):
         try:
             theirs = list(self.server.post("/tokenize", body)["tokens"])
         except (ServerError, LookupError, TypeError):
-            return Finding(name, "skip", "The server has no /tokenize to compare with.")
+            return Check(name, "skip", "The server has no /tokenize to compare with.")
         ours = self.layout.encoder.plain(text)[1:]  # they may differ on a leading space
         if theirs[-len(ours) :] == ours:
-            return Finding(name, "pass", f"The server tokenises as {self.checkpoint.name} does.")
+            return Check(name, "pass", f"The server tokenises as {self.checkpoint.name} does.")
         detail = (
             f"The server's tokenizer is not that of {self.checkpoint.name}. "
             "Name the right one with --set tokenizer=NAME."
         )
-        return Finding(name, "fail", detail, blocks=True)
+        return Check(name, "fail", detail, blocks=True)

@@ -16,7 +16,7 @@ from rewardvet.inference.http import ServerError
 from rewardvet.rewards.formats import heads
 from rewardvet.rewards.formats.base import Rows
 from rewardvet.rewards.formats.served.base import ServedModel
-from rewardvet.rewards.preflight import Finding
+from rewardvet.rewards.preflight import Check
 
 _LISTED = 20  # vLLM's default cap. llama.cpp is asked again for all, if a label is not among them.
 _NEGLIGIBLE = 1e-5  # the most that a label which is not listed may change a score by
@@ -59,11 +59,11 @@ class CompletionModel(ServedModel):
                 results.append(heads.weigh(self.format, outputs))
         return results
 
-    def _check_head(self) -> list[Finding]:
+    def _check_head(self) -> list[Check]:
         labels = zip(self.format.tokens, self.layout.label_ids, strict=True)
         read = " and ".join(f"{text!r} ({index})" for text, index in labels)
         return [
-            Finding("head", "pass", f"The server's next-token probabilities of {read}."),
+            Check("head", "pass", f"The server's next-token probabilities of {read}."),
             self._check_vocabulary(),
         ]
 

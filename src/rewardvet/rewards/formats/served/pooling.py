@@ -18,7 +18,7 @@ from rewardvet.inference.http import ServerError
 from rewardvet.rewards.formats import heads
 from rewardvet.rewards.formats.base import Rows
 from rewardvet.rewards.formats.served.base import ServedModel
-from rewardvet.rewards.preflight import Finding, sample_chains
+from rewardvet.rewards.preflight import Check, sample_chains
 
 _FLAGS = ("use_activation", "activation", "softmax")  # newest first
 _ROUNDING = 0.02  # of 16-bit arithmetic on the server
@@ -64,14 +64,14 @@ class PoolingModel(ServedModel):
         found = dict(zip(distinct, rows, strict=True))
         return [found[reading] for reading in readings]
 
-    def _check_head(self) -> list[Finding]:
+    def _check_head(self) -> list[Check]:
         dialect = self._learn()
         if isinstance(dialect, ServerError):
-            return [Finding("server", "fail", f"/{self._endpoint}: {dialect}", blocks=True)]
+            return [Check("server", "fail", f"/{self._endpoint}: {dialect}", blocks=True)]
         kind = "probabilities" if dialect.activated else "raw outputs"
         detail = f"/{self._endpoint} gives {kind}, {self.format.outputs} wide. {dialect.evidence}."
         return [
-            Finding("server", "warn" if dialect.is_guess else "pass", detail),
+            Check("server", "warn" if dialect.is_guess else "pass", detail),
             self._check_vocabulary(),
         ]
 

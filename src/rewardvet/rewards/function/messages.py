@@ -1,0 +1,60 @@
+"""A chain's prompt and response as the messages that a trainer would send."""
+
+from typing import Any
+
+from rewardvet.chain import Chain
+from rewardvet.rewards.calls import is_rewritten, written_text
+
+_THOUGHTS_OPEN, _THOUGHTS_CLOSE = "<think>\n", "\n</think>\n\n"
+
+
+def has_messages(chain: Chain) -> bool:
+    row = chain.row
+    return row is not None and not all(
+        isinstance(part, str | None) for part in (row.prompt, row.completion)
+    )
+
+
+def prompt_text(chain: Chain) -> str:
+    prompt = chain.row and chain.row.prompt
+    return prompt if isinstance(prompt, str) else chain.problem
+
+
+def prompt_messages(chain: Chain) -> Any:
+    prompt = chain.row and chain.row.prompt
+    if isinstance(prompt, str | int | float | None):
+        return [{"role": "user", "content": prompt_text(chain)}]
+    return prompt
+
+
+def completion_messages(chain: Chain) -> Any:
+    """The row's messages. A rewritten response takes the place of the assistant's last text."""
+    written = chain.row and chain.row.completion
+    if not isinstance(written, str | None) and not is_rewritten(chain):
+        return written
+    messages = list(written) if isinstance(written, list | tuple) else []
+    last = max((n for n, each in enumerate(messages) if _is_reply(each)), default=None)
+    if last is None:
+        return [*messages, {"role": "assistant", "content": chain.response}]
+    # A response is the text of all the assistant's turns, and the earlier ones keep their share.
+    earlier = written_text(messages[:last])
+    text = chain.response.removeprefix(f"{earlier}\n\n") if earlier else chain.response
+    messages[last] = _saying(messages[last], text)
+    return messages
+
+
+def _is_reply(message: dict[str, Any]) -> bool:
+    return bool(
+        written_text([{key: message.get(key) for key in ("role", "from")} | {"value": "."}])
+    )
+
+
+def _saying(message: dict[str, Any], text: str) -> dict[str, Any]:
+    message = dict(message)
+    if message.get("reasoning_content"):
+        thoughts, closed, rest = text.removeprefix(_THOUGHTS_OPEN).partition(_THOUGHTS_CLOSE)
+        apart = closed and text.startswith(_THOUGHTS_OPEN)
+        message["reasoning_content"], text = (thoughts, rest) if apart else ("", text)
+    key = "value" if "value" in message and "content" not in message else "content"
+    in_parts = isinstance(message.get(key), list)
+    return message | {key: [{"type": "text", "text": text}] if in_parts else text}
