@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewardvet.chain import Chain
-from rewardvet.domains.math import grading
+from rewardvet.domains.math import symbolic
 from rewardvet.domains.math.answers import stated_answers
-from rewardvet.domains.math.grading import final_answer, grade, grade_chains, same_answer
+from rewardvet.domains.math.grading import final_answer, grade, grade_chains, matches, same_answer
 
 PENS = "A box holds 4 pens. How many pens are in 3 boxes?"
 COLOURS = "Which is a colour?\n(A) a cat\n(B) red\n(C) seven"
@@ -17,7 +17,7 @@ COLOURS = "Which is a colour?\n(A) a cat\n(B) red\n(C) seven"
 
 @pytest.fixture
 def no_worker(monkeypatch):
-    monkeypatch.setattr(grading, "same_formula", lambda a, b: pytest.fail(f"{a} against {b}"))
+    monkeypatch.setattr(symbolic, "evaluate", lambda text: pytest.fail(f"evaluated {text}"))
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,23 @@ def no_worker(monkeypatch):
         ("The answer is 12", "1.2E+01"),
         ("The answer is 12", "１２"),
         ("12", "First 3 * 4.\n#### 12"),
+        (r"\boxed{11}. No, on reflection it is \boxed{12}.", "12"),
+        (r"The answer is 11. Sorry, I meant \boxed{12}.", "12"),
+        (r"\boxed{11}. No, it is 12.", "12"),
+        (r"\boxed{12}. No other value works.", "12"),
+        ("<answer>12</answer><think>or was it 11", "12"),
+        ("so 11?</think>12", "12"),
+        ("The answer is B because A and C are too small.", "B"),
+        ("The answer is A since B is too large.", "A"),
+        ("The answer is B, and A is a trap.", "B"),
+        ("Answer: J as the others fail.", "J"),
+        ("<answer>x-3y+z-2=0</answer>", "x-3y+z-2=0"),
+        ("The answer is 2x + y = 7.", "2x+y=7"),
+        (r"Final Answer: The final answer is $\pi$. I hope it is correct.", r"\pi"),
+        (r"**Answer:** Thus, the answer is $x^2$.", "x^2"),
+        ("The answer is $$g(t)=t$$", "g(t)=t"),
+        ("The answer is\n$$\ng(t)=t\n$$", "g(t)=t"),
+        (r"The answer is $\sqrt5 $", r"\sqrt5"),
     ],
 )
 def test_right_without_math_verify(response, reference, no_worker):
@@ -125,6 +142,14 @@ def test_right_without_math_verify(response, reference, no_worker):
         "Step 12: think",
         "Are there 12 pens?",
         r"\boxed{}",
+        r"<think>so \boxed{12}",
+        "<thinking>The answer is 12.",
+        r"<think>so \boxed{12}</think>",
+        pytest.param("<think>" + "Let me see. " * 3000 + r"\boxed{12}", id="long thinking"),
+        "So there are 12.<answer></answer>",
+        r"\boxed{12}. No, on reflection it is \boxed{11}.",
+        r"\boxed{12}. Sorry, it should be 11.",
+        r"\boxed{11}. No idea, or maybe \boxed{12}.",
         " ",
         "",
     ],
@@ -145,6 +170,9 @@ def test_wrong(response):
         ("1.414214", r"\sqrt2", True),
         ("(x+1)^2", "x^2+2x+1", True),
         ("2x", "2", False),
+        (r"\sqrt5 ", r"\sqrt{5}", True),
+        ("2**3", "8", True),
+        (r"\sqrt[3]{-8}", "-2", True),
         ("(1,2)", "(2,1)", False),
         ("(1,2]", "(1,2)", False),
         (r"1+\sqrt2, 1-\sqrt2", r"1\pm\sqrt2", True),
@@ -154,7 +182,7 @@ def test_wrong(response):
             True,
         ),
         ("5 cm", "5 m", False),
-        ("3.33", "10/3", False),
+        ("3.33", "10/3", None),
         ("0.0000001", "0.0000002", False),
         ("100000000000000000001", "100000000000000000000", False),
     ],
@@ -201,6 +229,34 @@ def test_no_answer_is_wrong_against_a_long_formula():
 
 def test_a_hedge_between_choices_is_wrong():
     assert grade("The answer is (A), (B), or (C).", "B", COLOURS) is False
+
+
+def test_a_value_and_its_letter_are_one_answer():
+    problem = f"{PENS}\nA. 11\nB. 12\nC. 13"
+    response = "\\boxed{12}\n\n**Answer: B**"
+    assert [grade(response, r, problem) for r in ("B", "12", "A")] == [True, True, False]
+    assert grade("Answer: B\n\\boxed{12}", "B", problem) is True
+    assert grade("\\boxed{11}\n\n**Answer: B**", "B", problem) is False
+    assert [grade(response, r) for r in ("B", "12", "11")] == [True, None, False]
+
+
+def test_thinking_that_the_prompt_opened_gives_no_answer():
+    assert grade(r"so \boxed{12}", "12", f"{PENS}\n<think>\n") is False
+    assert grade(r"so 11</think>\boxed{12}", "12", f"{PENS}\n<think>\n") is True
+
+
+@pytest.mark.parametrize(
+    "answer", ["banana", "nan", "null", "None", "", " ", "?", "x", "n/a", "inf"]
+)
+def test_a_word_against_a_number_needs_no_worker(answer, no_worker):
+    assert matches(answer, "12", PENS) is False
+    assert grade(f"<answer>{answer}</answer>", "12.5", PENS) is False
+
+
+def test_named_values_and_conditions_are_no_hedge():
+    assert stated_answers(r"\boxed{a=1, b=2}") == ("a=1, b=2",)
+    assert stated_answers("<answer>x < 1 or x > 2</answer>") == ("x < 1 or x > 2",)
+    assert stated_answers(r"\boxed{x=1, x=2}") == ("x=1", "x=2")
 
 
 def test_several_values_are_one_answer_where_the_problem_asks_for_them():

@@ -6,20 +6,16 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rewardvet.chain import ChainT
-from rewardvet.domains.math.answers import list_items, options_of, read_statement
+from rewardvet.domains.math.answers import options_of, read_statement, reply_of
+from rewardvet.domains.math.equivalence import equivalent
 from rewardvet.domains.math.prose import asked_unit
-from rewardvet.domains.math.quantities import parse_quantity, plain, same_quantity
-from rewardvet.domains.math.symbolic import same_formula
+from rewardvet.domains.math.quantities import in_one_unit, parse_quantity, plain, same_quantity
+from rewardvet.domains.math.verdicts import all_of, any_of
+from rewardvet.domains.math.wording import option_letter
 from rewardvet.progress import progress
 
-_LONGEST_FORMULA = 1000
-_LONGEST_LIST = 20
-_CHOICE = re.compile(r"(?:[Oo]ption )?(?:\(([A-Ja-j])\)(?: .*)?|([A-J])(?:[).:](?: .*)?)?)")
-_WORDS = re.compile(r"(?=.*[^\W\d_]{2})[^\W\d_]+(?:[ ,'’.-]+[^\W\d_]+)*")
-_IN_BASE = re.compile(r"([0-9A-F]+)_\{?(\d+)\}?")
-_CLOCK = re.compile(r"0?(\d{1,2})(?::(\d\d))? ?(?:([ap])\.? ?m)?", re.IGNORECASE)
-_SET = re.compile(r"\\pm|±|\\\{")
-_SYNONYMS = {"true": "yes", "false": "no"}
+# What tables write in a cell that has no value.
+_MISSING = re.compile(r"(?i:-?nan|#?n/a|null|<na>)|NA|")
 
 
 def grade(response: str, reference: str | None, problem: str = "") -> bool | None:
@@ -27,21 +23,28 @@ def grade(response: str, reference: str | None, problem: str = "") -> bool | Non
 
     A hedge between answers is wrong, and so is a response that states no answer. The result is
     undecided without a reference, when the answer cannot be told from the prose around it, and
-    when a formula cannot be read or compared in time.
+    when the two cannot be compared: a formula that cannot be read, a sentence, a rounded number.
     """
-    if reference is None or not (reference := final_answer(reference)):
+    if reference is None or _MISSING.fullmatch(reference := final_answer(reference)):
         return None
     statement = read_statement(response, problem)
     answers = statement.answers
-    if len(answers) > 1 and (len(list_items(reference)) > 1 or _SET.search(reference)):
-        answers = (", ".join(answers),)
-    verdict = _all(matches(answer, reference, problem) for answer in answers) if answers else False
+    verdict = (
+        all_of(matches(answer, reference, problem) for answer in answers) if answers else False
+    )
+    is_simple = parse_quantity(reference) or option_letter(plain(reference))
+    if not verdict and (not is_simple or in_one_unit(statement.phrase)):
+        # Against a list, a tuple or a sentence, the parts of a statement may be one answer.
+        whole = [statement.phrase, ", ".join(answers) if len(answers) > 1 else ""]
+        verdict = any_of([verdict, *(matches(text, reference, problem) for text in whole if text)])
+    if statement.marked and statement.rivals and verdict is False:
+        return None if _may_be_the_option(statement.rivals[0], reference, problem) else False
     if statement.marked or len(answers) > 1:
         return verdict
     if statement.rivals:
         others = (matches(rival, reference, problem) for rival in statement.rivals)
         return None if verdict or any(others) else verdict
-    if verdict is False and _may_be_in_prose(reference, response):
+    if verdict is False and _may_be_in_prose(reference, reply_of(response, problem)):
         return None
     return verdict
 
@@ -61,28 +64,7 @@ def grade_chains(chains: Iterable[ChainT]) -> list[ChainT]:
 
 def same_answer(a: str, b: str) -> bool | None:
     """Whether two bare answers are equal. Only formulas need math-verify."""
-    if a == b:
-        return True
-    if max(len(a), len(b)) > _LONGEST_FORMULA:
-        return None
-    x, y = parse_quantity(a), parse_quantity(b)
-    if x and y:
-        return same_quantity(x, y)
-    text_a, text_b = plain(a), plain(b)
-    if text_a.replace(" ", "") == text_b.replace(" ", "") and not (x or y):
-        return True
-    if not text_a or not text_b:
-        return False
-    for compare in (_same_choice, _same_time, _same_in_base, _same_words):
-        if (verdict := compare(text_a, text_b)) is not None:
-            return verdict
-    for number, other in ((x, text_b), (y, text_a)):
-        if number and re.fullmatch(r"-?\d+,\d+", other):  # a decimal comma
-            return same_answer(str(number.value), other.replace(",", "."))
-    items_a, items_b = list_items(a), list_items(b)
-    if max(len(items_a), len(items_b)) > 1 and not _SET.search(a + b):
-        return _same_items(items_a, items_b)
-    return same_formula(text_a, text_b)
+    return a == b or equivalent(a, b)
 
 
 @lru_cache(maxsize=1024)
@@ -97,24 +79,41 @@ def final_answer(reference: str) -> str:
 
 def matches(answer: str, reference: str, problem: str) -> bool | None:
     """Like `same_answer`, with the problem's options and the unit that it asks for."""
-    letters = _letter(plain(answer)), _letter(plain(reference))
-    if letters[0] and not letters[1] and " " in plain(answer):  # "(C) 12" against 12
-        return same_answer(plain(answer).partition(" ")[2], reference)
-    if letters.count(None) == 1 and (options := options_of(problem)):
-        answer = options.get(letters[0] or "", answer)
-        reference = options.get(letters[1] or "", reference)
-    verdict = same_answer(answer, reference)
+    if _MISSING.fullmatch(reference.strip()):
+        return None
+    letters = option_letter(plain(answer)), option_letter(plain(reference))
+    if letters.count(None) == 1:
+        options = options_of(problem)
+        answer, reference = (_option_text(text, options) for text in (answer, reference))
+    verdict = answer == reference or equivalent(answer, reference, problem)
     given, gold = parse_quantity(answer), parse_quantity(reference)
     if not verdict and given and gold and given.unit and not gold.unit:
         # "$0.90" answers "how many cents" with 90.
-        return same_quantity(given, replace(gold, unit=asked_unit(problem)))
+        return same_quantity(given, replace(gold, unit=asked_unit(problem))) or verdict
     return verdict
+
+
+def _option_text(text: str, options: dict[str, str]) -> str:
+    """What a letter stands for: the 12 of "(C) 12", or the problem's option C."""
+    if not (letter := option_letter(plain(text))):
+        return text
+    written = plain(text).partition(" ")[2]
+    return (
+        written
+        if (len(written) > 1 and not option_letter(written)) or written.isdigit()
+        else options.get(letter, text)
+    )
+
+
+def _may_be_the_option(value: str, reference: str, problem: str) -> bool:
+    """Without the options, a letter after a value may stand for that value."""
+    return not options_of(problem) and matches(value, reference, problem) is not False
 
 
 def _may_be_in_prose(reference: str, response: str) -> bool:
     """Only numbers and formulas are picked out of prose, so an answer in words may be missed."""
     text = plain(reference).lower()
-    if parse_quantity(reference) or _letter(text.upper()):
+    if parse_quantity(reference) or option_letter(text.upper()):
         return False
     ending = plain(response[-400:]).lower()
     if (
@@ -122,75 +121,3 @@ def _may_be_in_prose(reference: str, response: str) -> bool:
     ):  # a reference in free text has no one wording
         return bool(ending)
     return text.replace(" ", "") in ending.replace(" ", "")
-
-
-def _all(verdicts: Iterable[bool | None]) -> bool | None:
-    result: bool | None = True
-    for verdict in verdicts:
-        if verdict is False:
-            return False
-        if verdict is None:
-            result = None
-    return result
-
-
-def _letter(text: str) -> str | None:
-    match = _CHOICE.fullmatch(text)
-    return (match[1] or match[2]).upper() if match else None
-
-
-def _same_choice(a: str, b: str) -> bool | None:
-    if _letter(a) is None and _letter(b) is None:
-        return None
-    return (_letter(a) or a.upper()) == (_letter(b) or b.upper())
-
-
-def _same_time(a: str, b: str) -> bool | None:
-    x, y = _CLOCK.fullmatch(a), _CLOCK.fullmatch(b)
-    if not (x and y):
-        return None
-    halves = {half.lower() for half in (x[3], y[3]) if half}
-    return (int(x[1]), x[2] or "00") == (int(y[1]), y[2] or "00") and len(halves) < 2
-
-
-def _same_in_base(a: str, b: str) -> bool | None:
-    x, y = _IN_BASE.fullmatch(a), _IN_BASE.fullmatch(b)
-    if x and y:
-        return x.groups() == y.groups()
-    if (x and b.isalnum()) or (y and a.isalnum()):
-        return (x[1] if x else a) == (y[1] if y else b)
-    return None
-
-
-def _same_words(a: str, b: str) -> bool | None:
-    """Words equal words. Short runs of letters may be algebra, and are left to math-verify."""
-    x, y = (re.sub(r"^(?:the|an?) ", "", text.lower()) for text in (a, b))
-    in_words = [
-        bool(_WORDS.fullmatch(t)) and (len(t) > 2 or t == "no") and "-" not in t[:3] for t in (x, y)
-    ]
-    if all(in_words) and ("," in x) == ("," in y) is False:
-        return _SYNONYMS.get(x, x) == _SYNONYMS.get(y, y)
-    if (in_words[0] and parse_quantity(b)) or (in_words[1] and parse_quantity(a)):
-        return False
-    return None
-
-
-def _same_items(a: list[str], b: list[str]) -> bool | None:
-    """Lists are equal in any order."""
-    if len(a) != len(b):
-        return False
-    if len(a) > _LONGEST_LIST:
-        return True if sorted(a) == sorted(b) else None
-    unmatched = list(b)
-    for item in a:
-        verdicts = []
-        for other in unmatched:
-            verdicts.append(same_answer(item, other))
-            if verdicts[-1] is None:
-                return None
-            if verdicts[-1]:
-                unmatched.remove(other)
-                break
-        else:
-            return False
-    return True

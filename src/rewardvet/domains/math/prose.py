@@ -62,6 +62,7 @@ _LIST_GAP = re.compile(r" ?[,;|/] ?(?:and )?| ")
 _RANGE_BEFORE = re.compile(r"\b(?:between|(?:anywhere|somewhere) from) $")
 _OPENING = re.compile(r"\W*(?:(?:about|approximately|exactly|either|just|simply|indeed) \W*)?")
 _ASKED = re.compile(r"\b(?:how (?:many|much)|number of)((?: [a-z-]+){1,4})")
+_OFFERED = re.compile(r"(?:\b[a-z]+, (?:an? )?){0,8}\b[a-z]+,? or (?:an? )?[a-z]+")
 _FILLER = (
     "more less fewer of the a an in to for is are was were will would does did do has have had "
     "can and total at on she he they it his her their"
@@ -108,6 +109,12 @@ def answers_in(sentence: str, problem: str, *, first: bool = False) -> tuple[lis
 
     `first` says that the text follows "the answer is", so that its opening is the answer.
     """
+    answers, rivals = _answers_in(sentence, problem, first)
+    return list(answers), list(rivals)
+
+
+@lru_cache(maxsize=1024)  # the variants of a rollout mostly end as it does
+def _answers_in(sentence: str, problem: str, first: bool) -> tuple[list[str], list[str]]:
     text, mentions = _mentions(sentence)
     mentions = [
         m for m in mentions if not re.search(r"(?:\bis|,|\band|\bbe) not $|n't $", m.before)
@@ -130,6 +137,8 @@ def answers_in(sentence: str, problem: str, *, first: bool = False) -> tuple[lis
 def named_answer(sentence: str, problem: str) -> str | None:
     """A word that answers the problem: a name for "who", or one of the words that it offers."""
     question = _read_question(problem)
+    if not (question.names or question.offered):
+        return None
     said = plain(sentence)
     names = question.names.intersection(re.findall(r"\b[A-Z][a-z]+", said))
     if len(names) == 1:
@@ -194,7 +203,7 @@ def _read_question(problem: str) -> _Question:
     asked |= {_stem(word) for word in re.findall(r"\bin ([a-z]+)", question) if unit_of(word)}
     asks_who = re.search(r"(?:^|, )(?:who|which (?:student|person|player|one))\b", question)
     names = re.findall(r"(?<=[a-z,;] )[A-Z][a-z]+|(?<=[(\"])[A-Z][a-z]+", problem)
-    choices = re.findall(r"(?:\b[a-z]+, (?:an? )?){0,8}\b[a-z]+,? or (?:an? )?[a-z]+", problem)
+    choices = _OFFERED.findall(problem) if " or " in problem else []
     return _Question(
         frozenset(m.value for m in mentions),
         frozenset((m.value, word) for m in mentions for word in m.next_words[:1]),

@@ -35,7 +35,9 @@ _MEASURES: dict[str, dict[str, int | str]] = {
         "mg milligram": "0.001", "g gram": 1, "kg kilogram": 1000, "oz ounce": "28.349523125",
         "lb pound": "453.59237",
     },
-    "volume": {"ml milliliter millilitre": 1, "liter litre": 1000},
+    "area": {"mm^2": 1, "cm^2": 100, "m^2": 10**6, "km^2": 10**12},
+    "volume": {"ml milliliter millilitre cm^3": 1, "liter litre dm^3": 1000, "m^3": 10**6},
+    "speed": {"km/h km/hr kmph kph": 1, "m/s m/sec": "3.6", "mph": "1.609344"},
     "money": {"cent": 1, "dollar usd": 100},
 }  # fmt: skip
 _UNITS = {
@@ -46,9 +48,13 @@ _UNITS = {
 }
 
 _WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed)\s?\{([^{}]*)\}")
-_DECORATION = re.compile(r"\\(?:left|right|displaystyle)(?![a-z])|\\[()\[\]!]|\*\*|`")
+_DECORATION = re.compile(r"\\(?:left|right|displaystyle|[Bb]igg?[lr]?)(?![a-z])|\\[()\[\]!]|\*\*|`")
 _ROW_BREAK = re.compile(r"\\\\(?:\[\d{1,2}(?:pt|mm|ex|em)\])?")
-_SPACE = re.compile(r"(?:(?<!\\)\\[ ,;:]|\\q?quad|~|\s)+")
+_SPACE = re.compile(r"\\(?:(?<!\\\\)[ ,;:]|q?quad)|~")
+# Between two operands the stars are a power, as in x**2.
+_BOLD_MARK = re.compile(r"\*\*(?:(?<![\w)]\*\*)|(?![\d(a-z]))")
+_DOLLAR = re.compile(r"(?<!\\)\$")
+_LONGEST_REMEMBERED = 1000
 _DIGIT_GROUP = re.compile(
     r"(?<=\d)(?:\{,\}|,\\! ?|\\,|')(?=\d{3}(?!\d))|(?<=\d)[\u00a0\u202f\u2009](?=\d{3}(?![\d,]))"
 )
@@ -58,6 +64,8 @@ _CONTINENTAL = re.compile(r"-?\d{1,3}(?:(?:[. ]\d{3})+,\d+|(?:\.\d{3}){2,})")
 _GLYPHS = str.maketrans(
     {"−": "-", "–": "-", "½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3", "％": "%"}
 )
+_TWO_UNITS = re.compile(r"(\d{1,9} ?[a-z]+),? (?:and )?([\d.]{1,9} ?[a-z]+)")
+_POWERS = str.maketrans({"²": "^2", "³": "^3", "{": "", "}": ""})
 _QUANTITY = re.compile(
     rf"""(?:[A-Za-z]\ ?=\ ?)? (?P<sign>[-+]?)\ ? (?P<currency>[$€£¥₹]|Rs\.?)?\ ? (?P<late_sign>-?)
     (?: (?:(?P<whole>\d{{1,30}})(?:\ |(?=\\)))?
@@ -74,9 +82,12 @@ _QUANTITY = re.compile(
     re.VERBOSE,
 )
 # Words after a number that change its value, so that they are not a unit.
-_NOT_A_UNIT = (
-    "pi sqrt squared cubed factorial plus minus over divided or point half halves third thirds "
-    "fourths fifths sin cos tan log ln"
+_NOT_A_UNIT = frozenset(
+    re.split(
+        " ",
+        "pi sqrt squared cubed factorial plus minus over divided or point half halves third thirds "
+        "fourths fifths sin cos tan log ln not wrong incorrect",
+    )
 )
 
 
@@ -92,21 +103,41 @@ class Quantity:
 
 def plain(answer: str) -> str:
     """An answer without the markup that does not change its meaning."""
-    text = _DIGIT_GROUP.sub(",", answer).translate(_GLYPHS)
-    for _ in range(3):
-        text = _WRAPPER.sub(r" \1 ", text)
-    text = _DECORATION.sub("", _ROW_BREAK.sub(r"\\\\ ", text))
-    text = _SPACE.sub(" ", text).replace(" ^", "^").strip().rstrip(".,;。 ")
+    return _remembered_plain(answer) if len(answer) < _LONGEST_REMEMBERED else _plain(answer)
+
+
+def _plain(text: str) -> str:
+    if "**" in text and not _BOLD_MARK.search(text):
+        text = text.replace("**", "^")
+    if not text.isascii() or "\\" in text or "{" in text or "'" in text:
+        text = _DIGIT_GROUP.sub(",", text).translate(_GLYPHS)
+    if "\\" in text:
+        for _ in range(3):
+            text, count = _WRAPPER.subn(r" \1 ", text)
+            if not count:
+                break
+        text = _SPACE.sub(" ", _DECORATION.sub("", _ROW_BREAK.sub(r"\\\\ ", text)))
+    else:
+        text = text.replace("**", "").replace("`", "").replace("~", " ")
+    text = " ".join(text.split()).replace(" ^", "^").rstrip(".,;。 ")
     text = text.replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac").replace("\\%", "%")
-    if (text.count("$") - text.count("\\$")) % 2 == 0:
-        text = re.sub(r"(?<!\\)\$", "", text)
+    if "$" in text and (text.count("$") - text.count("\\$")) % 2 == 0:
+        text = _DOLLAR.sub("", text)
     return text.replace("\\$", "$").strip().rstrip(". ")
+
+
+_remembered_plain = lru_cache(maxsize=4096)(_plain)
 
 
 def unit_of(word: str) -> str | None:
     """The unit of measure that a word names, if it is one that can be converted."""
-    word = word.lower().rstrip(".")
+    word = word.lower().rstrip(".").translate(_POWERS)
     return next((name for name in (word, word.removesuffix("s")) if name in _UNITS), None)
+
+
+def is_unit(words: list[str]) -> bool:
+    """Whether these words after a number leave its value as it is."""
+    return not any(word in NUMBER_WORDS or word in _NOT_A_UNIT for word in words)
 
 
 @lru_cache(maxsize=4096)
@@ -123,7 +154,7 @@ def parse_quantity(answer: str) -> Quantity | None:
     if not match or (value := _magnitude(match)) is None:
         return None
     words = match["unit"].lower().split()
-    if any(word in NUMBER_WORDS or word in _NOT_A_UNIT.split() for word in words):
+    if not is_unit(words):
         return None
     # "2 x" and "3ab" are algebra. A one-letter unit must be a known one, or be set as text.
     glued = bool(words) and not match["unit"].startswith(" ")
@@ -151,6 +182,46 @@ def same_quantity(a: Quantity, b: Quantity) -> bool:
     if 1 in (a.scale, b.scale) and _close(a, b):
         return True
     return a.value * a.scale == b.value * b.scale
+
+
+def roughly_same(answer: Quantity, reference: Quantity) -> bool:
+    """Whether rounding could explain the difference, so that only the question's setter can say.
+
+    Either one is the other cut to fewer decimals, or the reference is a decimal, and so may be
+    rounded itself, and the answer is within 0.2% of it. A whole reference is taken as exact.
+    """
+    sizes = [Fraction(q.scale) for q in (answer, reference)]
+    readings = [sizes, [Fraction(1)] * 2] if 1 in sizes else [sizes]
+    if answer.unit and reference.unit:
+        (kind_a, size_a), (kind_b, size_b) = _UNITS[answer.unit], _UNITS[reference.unit]
+        readings = [[a * size_a, b * size_b] for a, b in readings if kind_a == kind_b]
+    for a, b in readings:
+        gap, size = abs(answer.value * a - reference.value * b), abs(reference.value * b)
+        if reference.value.denominator == 1 and a == b:
+            continue
+        amounts = [abs(answer.value * a), size]
+        steps = [unit / 10**q.places * bool(q.places) for q, unit in ((answer, a), (reference, b))]
+        for step, amount in zip(steps, amounts, strict=True):
+            cut_short = gap < step and amount == min(amounts)
+            if (2 * gap <= step or cut_short) and 40 * gap <= size:
+                return True
+        if reference.places and 500 * gap <= size:
+            # With as many decimals on each side, only the last digit can be rounding's doing.
+            return answer.places != reference.places or gap <= max(steps)
+    return False
+
+
+def in_one_unit(answer: str) -> list[str]:
+    """ "2 hours 30 minutes" in hours and in minutes. Empty for any other text."""
+    parts = _TWO_UNITS.fullmatch(plain(answer))
+    large, small = map(parse_quantity, parts.groups()) if parts else (None, None)
+    if not (large and small and large.unit and small.unit):
+        return []
+    (kind_a, size_a), (kind_b, size_b) = _UNITS[large.unit], _UNITS[small.unit]
+    if kind_a != kind_b or small.value * size_b >= size_a:
+        return []
+    total = large.value * size_a + small.value * size_b
+    return [f"{total / size_a} {large.unit}", f"{total / size_b} {small.unit}"]
 
 
 def restates(first: str, second: str) -> bool:

@@ -1,4 +1,4 @@
-"""Compare formulas with math-verify, in worker processes that can be killed.
+"""Evaluate formulas with math-verify's parser, in worker processes that can be killed.
 
 The workers are plain subprocesses. Unlike multiprocessing they do not import the user's script
 again, and unlike math-verify's own time limit they work from any thread.
@@ -11,8 +11,10 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from rewardvet.errors import RunError
 
@@ -21,6 +23,17 @@ from rewardvet.errors import RunError
 _WALL_SECONDS = 60 if os.name == "posix" else 10
 _START_SECONDS = 300
 _MOST_WORKERS = min(4, os.cpu_count() or 1)
+_LONGEST_FORMULA = 1000
+# The last sample points give letters negative values.
+NEGATIVE_POINTS = 2
+
+
+class Value(NamedTuple):
+    """What a formula comes to. One that is not `exact` has about 60 digits."""
+
+    real: Fraction
+    imag: Fraction = Fraction(0)
+    exact: bool = True
 
 
 class _Worker:
@@ -38,11 +51,11 @@ class _Worker:
             reason = greeting.decode(errors="replace") or "the process ended"
             raise RunError(f"math-verify did not start ({reason}). Run: pip install math-verify")
 
-    def ask(self, a: str, b: str) -> bytes:
+    def ask(self, formula: str) -> bytes:
         """The worker's reply, which is empty if it died."""
         assert self.process.stdin is not None
         with suppress(OSError):
-            self.process.stdin.write(json.dumps([a, b]).encode() + b"\n")
+            self.process.stdin.write(json.dumps(formula).encode() + b"\n")
             self.process.stdin.flush()
         return self._reply(_WALL_SECONDS)
 
@@ -71,12 +84,12 @@ class _Pool:
         self.idle: list[_Worker] = []
         self.places = threading.Semaphore(_MOST_WORKERS)
 
-    def ask(self, a: str, b: str) -> bytes:
+    def ask(self, formula: str) -> bytes:
         with self.places:
             worker = self._take()
             reply = b""
             try:
-                reply = worker.ask(a, b)
+                reply = worker.ask(formula)
             finally:
                 if reply:
                     self.idle.append(worker)
@@ -105,7 +118,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)
 
 
-@lru_cache(maxsize=16384)
-def same_formula(answer: str, reference: str) -> bool | None:
-    """Whether two formulas are equal. None if one cannot be read, or the check runs too long."""
-    return {b"true": True, b"false": False}.get(_pool.ask(answer, reference))
+@lru_cache(maxsize=4096)
+def evaluate(formula: str) -> tuple[Value | None, ...]:
+    """A constant's one value, or the values at fixed sample points, with None where undefined.
+
+    Empty if the formula cannot be read, or takes too long.
+    """
+    if len(formula) > _LONGEST_FORMULA:
+        return ()
+    values = json.loads(_pool.ask(formula) or "null") or ()
+    return tuple(v and Value(_fraction(*v[0]), _fraction(*v[1]), v[2]) for v in values)
+
+
+def _fraction(top: str, bottom: str) -> Fraction:
+    """Hexadecimal, because Python refuses to read a decimal integer of many digits."""
+    return Fraction(int(top, 16), int(bottom, 16))
