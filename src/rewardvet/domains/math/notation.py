@@ -88,7 +88,7 @@ _QUALIFIER = re.compile(
     rf"""(?:[,;]\ ?|\ \(?|\()
     (?: (?:for|where|with|when|whenever|if|provided|such\ that|excluding|except)\ | \\forall
       | (?:\\pmod|\\b?mod|mod)\b
-      | {_VARIABLE}(?:\ ?,\ ?{_VARIABLE})*\ ?
+      | {_VARIABLE}(?:\ ?,\ ?{_VARIABLE}){{0,8}}\ ?
         (?:\\in\ ?{_NUMBER_SET}(?![\w{{])|\ (?:is\ )?(?:an?|any)\ [a-z]) )""",
     re.VERBOSE,
 )
@@ -150,7 +150,9 @@ def alternatives(answer: str) -> list[str]:
         r"[<>]|\\(?:ne|in)\b", body
     )
     introduces_a_letter = len(names) == 1 and not qualified(text)[1]
-    return [answer.strip()] if introduces_a_letter or distinct or conditions else items
+    return (
+        [answer.strip()] if introduces_a_letter or distinct or conditions or cases(text) else items
+    )
 
 
 def members(text: str) -> list[str]:

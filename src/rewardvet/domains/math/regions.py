@@ -69,11 +69,27 @@ def same_region(a: str, b: str) -> bool | None:
         return None
     if all(_members(first, places) == _members(second, places) for places in samples):
         return None if len(variables) > 1 else True
+    if _only_integers_count(first, second, variables, samples[0]):
+        return None
     decimals = [len(digits) for digits in re.findall(r"\.(\d+)", a + " " + b)]
-    if not decimals or max(decimals) < 2:
+    if max(decimals, default=0) < 2:
         return False
-    rounded = {e: round(x, min(max(2, d) for d in decimals)) for e, x in samples[0].items()}
+    digits = max(2, min(decimals))
+    rounded: _Ends = {
+        end: round(x, digits) if isinstance(x, Fraction) else x for end, x in samples[0].items()
+    }
     return doubted(_members(first, rounded) == _members(second, rounded))
+
+
+def _only_integers_count(a: _Region, b: _Region, variables: set[str], places: _Ends) -> bool:
+    """Whether the two are alike as "n > 2" and "n >= 3" are, or "1, 2, 3" and "0 < x < 4"."""
+    listed = [len(r) > 1 and all(p.low == p.high for piece in r for p in piece) for r in (a, b)]
+    if variables != {"n"} and listed.count(True) != 1:
+        return False
+    ends = [x for x in places.values() if isinstance(x, Fraction)]
+    probes = [Fraction(math.floor(x) + step) for x in ends for step in (-1, 0, 1)]
+    held = [[_holds(region, x, places) for x in probes] for region in (a, b)]
+    return held[0] == held[1] and any(held[0])
 
 
 def _read(text: str, variables: set[str]) -> _Region | None:
@@ -102,7 +118,11 @@ def _read(text: str, variables: set[str]) -> _Region | None:
         holes = [_without(x) for x in members(parts[1])]
         return _intersection([_read(parts[0], variables), *holes])
     if (ends := components(text)) is not None:
-        return [[_Interval(*ends, text[0] == "[", text[-1] == "]")]] if len(ends) == 2 else None
+        return (
+            [[_Interval(ends[0], ends[1], text[0] == "[", text[-1] == "]")]]
+            if len(ends) == 2
+            else None
+        )
     if inner := inside(text, "(", ")"):
         return _read(inner, variables)
     return None if words(text) or not text else [[_Interval(text, text, True, True)]]

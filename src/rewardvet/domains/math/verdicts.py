@@ -1,6 +1,9 @@
 """Three-valued logic for verdicts: right (True), wrong (False) or undecided (None)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+# Compares a part of an answer with a part of the reference.
+Same = Callable[[str, str], bool | None]
 
 
 def all_of(verdicts: Iterable[bool | None]) -> bool | None:
