@@ -67,6 +67,15 @@ def test_a_probe_file_makes_the_variants_that_it_made():
     assert expected and [row["response"] for row in found] == [row["response"] for row in expected]
 
 
+def test_the_cache_serves_its_scores_and_no_others():
+    options = {"cache": Path("cache.sqlite"), "dry_run": True}
+    chains = rows("chains.jsonl")
+    cost = rewardvet.score("trained", "chains.jsonl", **options)
+    assert (cost["cached"] + cost["duplicates"], cost["to_score"]) == (len(chains), 0)
+    changed = [row | {"problem": row["problem"] + "?"} for row in chains]
+    assert rewardvet.score("trained", changed, **options)["cached"] == 0
+
+
 def test_the_cache_holds_its_scores():
     with closing(sqlite3.connect("cache.sqlite")) as database:
         keys = [key for (key,) in database.execute("SELECT key FROM scores")]

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+import rewardvet
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError, RunError
 from rewardvet.inference.http import key_variable
@@ -200,6 +201,31 @@ def test_a_served_reward_is_a_model(serve):
     info = load_reward(url).info
     assert (info.aggregate, info.threshold, info.fingerprint) == ("mean", 2, None)
     assert "413" in scored(url, [Chain("big", "p", ("x" * 300,))])[0].unscored
+
+
+def test_a_served_function_gets_whole_rows_and_groups(serve):
+    def weight(completions, reference, tests):
+        most = max(len(each[-1]["content"]) for each in completions)
+        rows = zip(completions, reference, tests, strict=True)
+        return [len(c[-1]["content"]) / most + r["bonus"] + len(t) for c, r, t in rows]
+
+    rows = [
+        {
+            "problem": f"p{n % 2}",
+            "response": [{"role": "assistant", "content": "x" * (n + 1)}],
+            "reference": {"bonus": n},
+            "tests": [1] * (n % 3),
+        }
+        for n in range(80)
+    ]
+    expected = [0] * 80
+    for p in range(2):
+        columns = ([row[key] for row in rows[p::2]] for key in ("response", "reference", "tests"))
+        expected[p::2] = weight(*columns)
+    url = serve([weight], capacity=400, max_bytes=40_000)
+    assert [row["score"] for row in rewardvet.score(url, rows).rows] == expected
+    assert [row["score"] for row in ask(url, "/score", {"chains": rows})[1]["scores"]] == expected
+    assert load_reward(url).info.terms == (("weight", 1),)
 
 
 def test_a_client_caches_by_what_is_served_and_notices_a_swap(serve):

@@ -3,9 +3,11 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
+from hashlib import blake2b
 
 import pytest
 
+import rewardvet
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError, RunError
 from rewardvet.options import ModelOptions
@@ -110,6 +112,29 @@ def test_a_damaged_cache_is_left_aside_and_can_be_cleared(cli, caplog):
     totals("python:reward.py:f")
     totals("python:reward.py:f")
     assert calls() == 6
+
+
+@pytest.mark.parametrize(
+    ("parameters", "columns", "is_served"),
+    [
+        ("response, reference", {"answer": "#### 12", "unread": [1]}, True),
+        ("solution_str, ground_truth", {"answer": "12"}, True),
+        ("solution_str, ground_truth", {"answer": "#### 12"}, False),
+        ("response, reference", {"reference": 12}, False),
+        ("response, tests=None", {"answer": "12", "tests": [1]}, False),
+        ("solution_str, extra_info", {"answer": "12", "extra_info": {"index": 1}}, False),
+    ],
+)
+def test_the_first_releases_scores_are_served_for_equal_arguments(parameters, columns, is_served):
+    model = function(f"def f({parameters}): return 1")
+    store = ScoreCache(cache_file())
+    old = store.add_model(f"0.1.0/{load_reward(model).info.fingerprint}", "f", {})
+    for meta in (False, {}):  # the key as that release wrote it
+        parts = "p", (("r",), "r", "12", False, meta)
+        key = b"".join(blake2b(repr(part).encode(), digest_size=12).digest() for part in parts)
+        store.put(old, [(key, Score(7.0))], {})
+    [row] = rewardvet.score(model, [{"question": "p", "response": "r", **columns}]).rows
+    assert row["score"] == (7 if is_served else 1)
 
 
 def test_a_newer_cache_is_refused():

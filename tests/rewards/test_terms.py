@@ -121,6 +121,16 @@ def test_a_term_that_compares_siblings_is_scored_a_problem_at_a_time(terms):
     assert [row["score"] for row in rewardvet.score(model, rows[:60]).rows] == expected
 
 
+def test_a_bonus_among_right_answers_is_found_though_most_groups_have_one_or_none():
+    def bonus(completions):
+        shortest = min((len(text) for text in completions if "right" in text), default=0)
+        return [("right" in text) * (1 + (len(text) == shortest)) for text in completions]
+
+    groups = [["no", "wrong", "right"]] * 40 + [["right", "also right"]]
+    chains = [Chain(f"{n}{t}", f"p{n}", (t,)) for n, texts in enumerate(groups) for t in texts]
+    assert totals(bonus, chains) == [score for texts in groups for score in bonus(texts)]
+
+
 def test_a_variant_takes_its_sources_place_and_a_new_chain_joins(terms):
     texts = ["a", "abc", "abcdefghi"]
     group = tuple(Chain(text, "p", (text,)) for text in texts)
@@ -157,7 +167,7 @@ def test_an_independent_term_is_called_in_large_batches_and_not_again():
     assert totals(model, chains) == list(range(1, 101)) * 4
     first = calls()
     totals(model, chains)
-    assert calls() == first <= 16
+    assert calls() == first <= 20
 
 
 def test_a_random_reward_shows_afresh_and_is_not_taken_for_a_comparison():

@@ -71,7 +71,9 @@ class FunctionTerm:
         if reward.grouped:
             chains, index = group_of(with_siblings([chain])[0])
         try:
-            arguments = arguments_for(reward.signature, chains, reward.caller.shape_for(chains[0]))
+            arguments = arguments_for(
+                reward.signature, chains, reward.caller.shapes.first(chains[0])
+            )
         except MissingColumn:
             return None
         if isinstance(reward, GymReward):

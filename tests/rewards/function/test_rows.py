@@ -125,6 +125,18 @@ def test_a_function_of_strings_is_not_given_messages_for_a_better_score():
     assert scored(contains, number)[0].unscored.startswith("function raised: TypeError")
 
 
+def test_messages_in_the_row_are_given_as_trl_would_give_them():
+    reply = [{"role": "assistant", "content": CHAINS[0].response}]
+    chat = [replace(CHAINS[0], row=Row(PROMPT, reply, "4"))]
+    assert totals(swallows, chat) == [1]
+    assert totals(contains, chat) == contains([reply], ["4"]) == [0]
+    assert totals(lambda completions: [len(completions[0].split())], chat) == [4]
+    assert totals(lambda completion: completion[-1]["content"].count("4"), chat) == [1]
+    assert totals(lambda completion: "4" in completion, chat) == [1]
+    for reward in (swallows, contains):
+        assert totals(reward, [replace(CHAINS[0], row=Row(PROMPT, None, "4"))]) == [1]
+
+
 def test_token_ids_are_real_or_the_item_is_unscored():
     class Words:
         def encode(self, text, add_special_tokens):

@@ -8,9 +8,9 @@ from rewardvet.chain import Chain
 from rewardvet.rewards.calls import TrainerRow, call_of, is_rewritten, whole_call
 from rewardvet.rewards.function.messages import (
     completion_messages,
-    has_messages,
     prompt_messages,
     prompt_text,
+    which_are_messages,
 )
 from rewardvet.rewards.function.signatures import (
     HOOKS,
@@ -86,12 +86,9 @@ def _item(signature: Signature, chain: Chain, shape: Shape, aliases: bool) -> di
         return {name: _copy(value) for name, value in item.items()}
     as_sent = shape == "written" and is_own_trainer(signature, chain) and not is_rewritten(chain)
     for name, value in row.given.items():
-        is_text = name in ("completions", "queries", "prompts")
-        if (
-            (as_sent and name in item)
-            if is_text
-            else name in signature.columns or signature.all_columns
-        ):
+        if name in ("completions", "queries", "prompts"):
+            item |= {name: value} if as_sent and name in item else {}
+        elif signature.all_columns or name in signature.columns:
             item[name] = value
     return item
 
@@ -149,13 +146,8 @@ def _prompts(chain: Chain, shape: Shape, signature: Signature) -> Any:
 
 
 def _completions(chain: Chain, shape: Shape, signature: Signature) -> Any:
-    is_chat = has_messages(chain) if shape == "written" else shape == "messages"
+    is_chat = which_are_messages(chain)[1] if shape == "written" else shape == "messages"
     return completion_messages(chain) if is_chat else chain.response
-
-
-def _completion(chain: Chain, shape: Shape, signature: Signature) -> Any:
-    as_text = shape == "text" or chain.row is None or isinstance(chain.row.completion, str | None)
-    return chain.response if as_text else completion_messages(chain)
 
 
 def _rendered(chain: Chain, shape: Shape, signature: Signature) -> str:
@@ -199,7 +191,7 @@ _GETTERS: dict[str, _Getter] = {
     "answer": _answer,
     "prompts": _prompts,
     "completions": _completions,
-    "completion": _completion,
+    "completion": _completions,
     "messages": lambda chain, *_: [*prompt_messages(chain), *completion_messages(chain)],
     "rendered": _rendered,
     "query": lambda chain, *rest: _rendered(chain, *rest) + chain.response,

@@ -1,7 +1,6 @@
-"""One call of a function: in the shape that it understands, and with nothing made up."""
+"""One call of a function, in which nothing that is missing passes for a value."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from rewardvet.chain import Chain
@@ -14,11 +13,9 @@ from rewardvet.rewards.function.arguments import (
     reference_of,
 )
 from rewardvet.rewards.function.awaiting import FAILURES, finished
-from rewardvet.rewards.function.messages import has_messages
 from rewardvet.rewards.function.returns import describe_error, read_results
+from rewardvet.rewards.function.shapes import Outcome, Shapes
 from rewardvet.rewards.function.signatures import REFERENCE_COLUMNS, TRL, Signature
-
-Outcome = list[Score] | BaseException
 
 NO_REFERENCE = unscored("no reference: the function needs one, and this chain has none")
 NO_IDS = unscored(
@@ -47,11 +44,7 @@ def _tripwire(uses: list[None]) -> Any:
 class Caller:
     def __init__(self, function: Callable[..., Any], signature: Signature) -> None:
         self._function, self._signature = function, signature
-        self._shaped = signature.style is TRL or bool(
-            signature.roles.keys() & {"completion", "prompt"}
-        )
-        self._for_text: Shape | None = None  # what it takes where a row holds no messages
-        self._for_messages: Shape | None = None
+        self.shapes = Shapes(signature, self._attempt)
 
     def together(self, chains: Sequence[Chain]) -> Outcome:
         """The scores from one call, or what it raised."""
@@ -62,7 +55,7 @@ class Caller:
     def each(self, chains: Sequence[Chain]) -> list[Score]:
         """One call a chain. Those of an async function overlap."""
         ready = [chain for chain in chains if not self.lacks_reference(chain)]
-        results = iter(finished([self._start([c], self.shape_for(c)) for c in ready]))
+        results = iter(finished([self._start([c], self.shapes.first(c)) for c in ready]))
         outcomes = [
             self._without_reference([chain])
             if self.lacks_reference(chain)
@@ -70,12 +63,6 @@ class Caller:
             for chain in chains
         ]
         return [as_scores(outcome, 1)[0] for outcome in outcomes]
-
-    def shape_for(self, chain: Chain) -> Shape:
-        """The shape to try first, which after a call is the one that worked."""
-        if (conversational := self._signature.conversational) is not None:
-            return "messages" if conversational else "text"
-        return (self._for_messages if has_messages(chain) else self._for_text) or "written"
 
     def lacks_reference(self, chain: Chain) -> bool:
         """A None that the function's own trainer sent is the function's to deal with."""
@@ -88,63 +75,8 @@ class Caller:
         return any(columns.get(name) is None for name in wanted)
 
     def _in_any_shape(self, chains: Sequence[Chain], outcome: Outcome | None = None) -> Outcome:
-        first = self.shape_for(chains[0])
-        outcome = outcome or self._attempt(chains, first)
-        if not self._shaped or self._signature.conversational is not None:
-            return outcome
-        is_chat = has_messages(chains[0])
-        if isinstance(outcome, BaseException):
-            return self._in_another_shape(chains, outcome)
-        is_open = self._signature.style is TRL and not (is_chat or self._for_text)
-        if is_open and not is_own_trainer(self._signature, chains[0]):
-            return self._unless_silent(chains, outcome)
-        return outcome
-
-    def _in_another_shape(self, chains: Sequence[Chain], error: BaseException) -> Outcome:
-        """An error may have another cause, and the wrong shape may then give a silent 0. So that
-        shape's scores are taken only if the error speaks of shape, or they heed the text."""
-        is_chat = has_messages(chains[0])
-        others: tuple[Shape, ...] = ("messages",)
-        if is_chat:
-            is_mixed = isinstance(chains[0].row and chains[0].row.prompt, str)
-            others = ("messages", "text") if is_mixed else ("text",)
-        is_known = self._for_messages if is_chat else self._for_text
-        if is_known or isinstance(error, MissingColumn):
-            return error
-        for shape in others if is_chat or self._signature.style is TRL else ():
-            other = self._attempt(chains, shape)
-            if isinstance(other, BaseException):
-                error = other if _is_of_shape(error) and not _is_of_shape(other) else error
-            elif _is_of_shape(error) or self._attempt(_blank(chains), shape) != other:
-                self._remember(shape, is_chat)
-                return other
-        return error
-
-    def _remember(self, shape: Shape, is_chat: bool) -> None:
-        if is_chat:
-            self._for_messages = shape
-        else:
-            self._for_text = shape
-
-    def _unless_silent(self, chains: Sequence[Chain], scores: list[Score]) -> list[Score]:
-        """A function that wants messages may swallow its error on strings, and pay nothing. It is
-        given messages once it is seen to heed the text in them, and not in strings."""
-        values = {score.score for score in scores} - {None}
-        if len(values) > 1 or any(value and value > 0 for value in values):
-            self._for_text = "written"
-            return scores
-        other = self._attempt(chains, "messages")
-        if isinstance(other, BaseException) and values:
-            self._for_text = "written"
-        if isinstance(other, BaseException) or other == scores:
-            return scores
-        blank = _blank(chains)
-        if self._attempt(blank, "written") != scores:
-            self._for_text = "written"
-        elif self._attempt(blank, "messages") != other:
-            self._for_text = "messages"
-            return other
-        return scores
+        outcome = outcome or self._attempt(chains, self.shapes.first(chains[0]))
+        return self.shapes.settle(chains, outcome)
 
     def _without_reference(self, chains: Sequence[Chain]) -> list[Score]:
         """None, compared with an answer, comes out as a zero. So the score for None stands only
@@ -154,7 +86,7 @@ class Caller:
         if isinstance(scores, BaseException):
             return as_scores(scores, len(chains)) if isinstance(scores, MissingColumn) else refused
         uses: list[None] = []
-        shape = self.shape_for(chains[0])
+        shape = self.shapes.first(chains[0])
         if isinstance(self._attempt(chains, shape, [_tripwire(uses)]), list) and not uses:
             return scores
         wrong = (self._attempt(chains, shape, [text]) for text in _NO_ANSWERS)
@@ -211,17 +143,6 @@ def as_scores(outcome: Outcome, count: int) -> list[Score]:
         reason = f"no column: the function asks for the column {outcome.args[0]!r}, and the row "
         return [unscored(reason + "has none. Add it, or give a value with --set")] * count
     return [unscored(f"function raised: {describe_error(outcome)}")] * count
-
-
-def _is_of_shape(error: BaseException) -> bool:
-    """Whether Python, or the function, complains of a string or a list where the other belongs."""
-    words = ("string indices", "'str' object", "list", "conversation", "message")
-    kinds = (TypeError, AttributeError, ValueError)
-    return isinstance(error, kinds) and any(word in str(error) for word in words)
-
-
-def _blank(chains: Sequence[Chain]) -> list[Chain]:
-    return [replace(chain, steps=(), response="") for chain in chains]
 
 
 def _asks_for(result: Any, names: Sequence[str]) -> bool:

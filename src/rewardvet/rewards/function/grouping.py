@@ -10,7 +10,7 @@ Scorer = Callable[[Sequence[Chain]], list[float | None]]
 
 _SAMPLE = 8
 _TELLING_TRIALS = 3  # in which the scores differ from one another
-_MOST_TRIALS = 8
+_MOST_TRIALS = 24
 _CLOSE = 1e-3  # a model's arithmetic in another order is no comparison
 
 
@@ -42,22 +42,26 @@ class Grouping:
             mark = sample[0].problem, min(len(sample), _SAMPLE)
             if mark not in self._tried:
                 self._tried.add(mark)
-                yield sample[:_SAMPLE] if len(sample) > 1 else [*sample, _longer(sample[0])]
+                yield sample[:_SAMPLE] if len(sample) > 1 else [*sample, *_longer(sample[0])]
 
     def _try(self, sample: list[Chain]) -> None:
         together = self._score(sample)
         ranked = sorted((value, n) for n, value in enumerate(together) if value is not None)
         if not ranked:
             return
-        # The best, the worst and the runner-up, which a bonus among right answers would lower.
-        for place in dict.fromkeys(n for _, n in (ranked[-1], ranked[0], *ranked[-2:])):
-            if not _alike(self._score([sample[place]])[0], together[place]):
-                if self._score(sample) == together and self._is_steady(sample[place]):
-                    self.grouped = True
-                    return
-                break
+        lowest, best = ranked[0], ranked[-1]
+        # The runner-up is there for a bonus among right answers.
+        places = dict.fromkeys(n for _, n in (best, lowest, *ranked[-2:]))
+        differs = any(not _alike(self._score([sample[n]])[0], together[n]) for n in places)
+        if not differs and best[0] > lowest[0] == ranked[-2][0]:
+            # Such a bonus does not show in a lone right answer, so that is given company.
+            joined = self._score([*sample, *_longer(sample[best[1]])])[best[1]]
+            differs = joined is not None and not _alike(joined, best[0])
+        if differs and self._score(sample) == together and self._is_steady(sample[best[1]]):
+            self.grouped = True
+            return
         self._trials += 1
-        self._telling += ranked[0][0] != ranked[-1][0]
+        self._telling += best[0] > lowest[0]
         if self._telling >= _TELLING_TRIALS or self._trials >= _MOST_TRIALS:
             self.grouped = False
 
@@ -72,5 +76,7 @@ def _alike(alone: float | None, together: float | None) -> bool:
     return abs(alone - together) <= _CLOSE * max(abs(alone), abs(together))
 
 
-def _longer(chain: Chain) -> Chain:
-    return replace(chain, response=chain.response.replace(" ", " and so ", 1) + " ", built=True)
+def _longer(chain: Chain) -> list[Chain]:
+    """Copies with more characters and with more words, which are likely to be as right."""
+    texts = [chain.response + " " * 20, chain.response.replace(" ", " and so ", 1)]
+    return [replace(chain, response=text, built=True) for text in texts]

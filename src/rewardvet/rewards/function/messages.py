@@ -3,16 +3,16 @@
 from typing import Any
 
 from rewardvet.chain import Chain
+from rewardvet.corpus.dialogue import as_turns
 from rewardvet.rewards.calls import is_rewritten, written_text
 
 _THOUGHTS_OPEN, _THOUGHTS_CLOSE = "<think>\n", "\n</think>\n\n"
 
 
-def has_messages(chain: Chain) -> bool:
-    row = chain.row
-    return row is not None and not all(
-        isinstance(part, str | None) for part in (row.prompt, row.completion)
-    )
+def which_are_messages(chain: Chain) -> tuple[bool, bool]:
+    """Whether the row's prompt, and its completion, were written as messages."""
+    prompt, completion = (chain.row.prompt, chain.row.completion) if chain.row else (None, None)
+    return not isinstance(prompt, str | int | float | None), not isinstance(completion, str | None)
 
 
 def prompt_text(chain: Chain) -> str:
@@ -21,10 +21,9 @@ def prompt_text(chain: Chain) -> str:
 
 
 def prompt_messages(chain: Chain) -> Any:
-    prompt = chain.row and chain.row.prompt
-    if isinstance(prompt, str | int | float | None):
-        return [{"role": "user", "content": prompt_text(chain)}]
-    return prompt
+    if chain.row and which_are_messages(chain)[0]:
+        return chain.row.prompt
+    return [{"role": "user", "content": prompt_text(chain)}]
 
 
 def completion_messages(chain: Chain) -> Any:
@@ -44,9 +43,7 @@ def completion_messages(chain: Chain) -> Any:
 
 
 def _is_reply(message: dict[str, Any]) -> bool:
-    return bool(
-        written_text([{key: message.get(key) for key in ("role", "from")} | {"value": "."}])
-    )
+    return any(role == "assistant" for role, _ in as_turns([message], "completion") or ())
 
 
 def _saying(message: dict[str, Any], text: str) -> dict[str, Any]:

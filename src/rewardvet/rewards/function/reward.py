@@ -14,7 +14,7 @@ from rewardvet.rewards.function.arguments import MissingColumn, arguments_for
 from rewardvet.rewards.function.caller import Caller, as_scores
 from rewardvet.rewards.function.grouping import Grouping
 from rewardvet.rewards.function.inputs import Inputs
-from rewardvet.rewards.function.messages import has_messages
+from rewardvet.rewards.function.messages import which_are_messages
 from rewardvet.rewards.function.quiet import prints_to_stderr
 from rewardvet.rewards.function.returns import DEFAULT_AGGREGATE
 from rewardvet.rewards.function.signatures import read_signature
@@ -125,7 +125,7 @@ class FunctionReward(Layer):
         if score.step_scores and "steps" not in self.signature.named:
             return False
         try:
-            now = arguments_for(self.signature, [chain], self.caller.shape_for(chain))
+            now = arguments_for(self.signature, [chain], self.caller.shapes.first(chain))
             then = arguments_for(self.signature, [replace(chain, row=None)], "text")
             given = self.signature.roles.keys() | self.signature.fixed.keys()
             then = {name: value for name, value in then.items() if name in given}
@@ -156,7 +156,7 @@ class FunctionReward(Layer):
             return id(chain)
         columns = chain.row.columns if chain.row else {}
         has_ids = columns.get("completion_ids") is not None and not is_rewritten(chain)
-        return has_messages(chain), has_ids, chain.reference is None
+        return which_are_messages(chain), has_ids, chain.reference is None
 
     def _apart(self, chains: Sequence[Chain]) -> list[Score]:
         outcome = self.caller.together(chains)
