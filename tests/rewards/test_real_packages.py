@@ -129,6 +129,7 @@ def test_a_gym_task_takes_settings_and_a_tag():
     scores = score_chains(reward, [replace(problem, response=text) for text in texts])
     assert [score.score for score in scores] == [1, 0]
     assert problem.row.columns["metadata"]["num_terms"] == 5
+    assert rewardvet.check(reward)["status"] == "pass"
     assert reward.info.form == "<answer>{answer}</answer>"
     for model, bad, words in [("chain_sun", {}, "chain_sum"), ("gcd", {"x": 1}, "no setting 'x'")]:
         with pytest.raises(InputError, match=words):

@@ -7,7 +7,7 @@ from typing import Literal
 from rewardvet.chain import Chain
 from rewardvet.reward import Reward, RewardInfo, Score
 from rewardvet.rewards.function import FunctionReward
-from rewardvet.rewards.layers import Layer, base_rewards, core
+from rewardvet.rewards.layers import Layer, base_rewards, core, layers
 
 __all__ = ["Check", "base_rewards", "preflight", "sample_chains"]
 
@@ -46,6 +46,7 @@ def sample_chains() -> list[Chain]:
 def preflight(reward: Reward, chains: Sequence[Chain] = ()) -> list[Check]:
     """Check each model inside a reward. `chains` are the user's, of which few are scored."""
     models = base_rewards(reward)
+    chains = chains or _own_answers(reward)
     checks = []
     for model in models:
         part = model.info.name if len(models) > 1 else None
@@ -59,6 +60,17 @@ def preflight(reward: Reward, chains: Sequence[Chain] = ()) -> list[Check]:
     return checks
 
 
+def _own_answers(reward: Reward) -> list[Chain]:
+    """For a reward that brings its problems, one of them with its reference as the response."""
+    form = reward.info.form or "{answer}"
+    return [
+        replace(chain, steps=(form.replace("{answer}", chain.reference),), correct=True)
+        for layer in layers(reward)
+        for chain in layer.own_problems(1, 0) or ()
+        if chain.reference
+    ]
+
+
 def _changes_scores(reward: Reward, models: Sequence[Layer]) -> bool:
     """Whether a wrapper, a combination or another aggregation lies above the models."""
     if reward.info.by_id:
@@ -68,7 +80,7 @@ def _changes_scores(reward: Reward, models: Sequence[Layer]) -> bool:
 
 def _is_users_own(reward: Reward) -> bool:
     """Such a reward may be for another domain, where our arithmetic says nothing about it."""
-    return core(reward).users_own
+    return any(layer.users_own for layer in layers(reward))
 
 
 def _check(reward: Reward, chains: Sequence[Chain]) -> Iterator[Check]:
@@ -117,6 +129,10 @@ def _can_score(
     if len(scores) != len(chains):
         detail = f"It gave {len(scores)} results for {len(chains)} chains."
         return Check(name, "fail", detail, blocks=True)
+    # Our samples have no row, so a function that wants one is judged on the user's chains alone.
+    own = [score for chain, score in zip(chains, scores, strict=True) if chain.row is not None]
+    if lenient and own and all(score.score is not None for score in own):
+        scores = [score for score in scores if score.score is not None]
     reasons = [score.unscored for score in scores if score.score is None]
     if reasons:
         detail = (
@@ -126,7 +142,7 @@ def _can_score(
         return Check(name, "fail" if broken else "warn", detail)
     values = [value for score in scores for value in _values(score)]
     low, high = min(values), max(values)
-    detail = f"{len(chains)} chains got scores from {low:.4g} to {high:.4g}"
+    detail = f"{len(scores)} chains got scores from {low:.4g} to {high:.4g}"
     if info.score_range and not (info.score_range[0] <= low and high <= info.score_range[1]):
         return Check(name, "fail", f"{detail}, outside its range of {list(info.score_range)}.")
     return Check(name, "pass", f"{detail}.")

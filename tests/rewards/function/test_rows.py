@@ -153,6 +153,8 @@ def test_token_ids_are_real_or_the_item_is_unscored():
     own, other = scored(length, chains)
     assert own.score == 2 and "--set tokenizer" in other.unscored
     assert totals(length, chains, settings={"tokenizer": Words()}) == [2, 3]
+    [offered] = scored(lambda completions, **more: [len(more["completion_ids"][0])], CHAINS[:1])
+    assert offered.failure == "no token ids"
 
 
 def test_a_factory_is_called_with_its_settings():

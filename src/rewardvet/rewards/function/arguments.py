@@ -1,7 +1,6 @@
 """The arguments of one call, made from chains."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any, Literal
 
 from rewardvet.chain import Chain
@@ -161,10 +160,7 @@ def _ids(chain: Chain, shape: Shape, signature: Signature) -> Any:
     if ids is not None and not is_rewritten(chain):
         return ids
     tokenizer = signature.tokenizer
-    if tokenizer is None:
-        return None
-    loaded = _tokenizer(tokenizer) if isinstance(tokenizer, str) else tokenizer
-    return loaded.encode(chain.response, add_special_tokens=False)
+    return None if tokenizer is None else tokenizer.encode(chain.response, add_special_tokens=False)
 
 
 def _column(name: str, otherwise: Callable[[Chain], Any]) -> "_Getter":
@@ -173,13 +169,6 @@ def _column(name: str, otherwise: Callable[[Chain], Any]) -> "_Getter":
         return columns[name] if name in columns else otherwise(chain)
 
     return get
-
-
-@cache
-def _tokenizer(name: str) -> Any:
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
 _Getter = Callable[[Chain, Shape, Signature], Any]

@@ -22,6 +22,7 @@ NO_IDS = unscored(
     "no token ids: the function reads completion_ids, and this text has none. Name the policy's "
     "tokenizer with --set tokenizer=NAME"
 )
+_ALIASES = (*REFERENCE_COLUMNS, "problem", "question", "completion_ids")
 _NO_ANSWERS = ("\u2205", "\u2400")
 
 
@@ -96,12 +97,19 @@ class Caller:
     def _attempt(self, chains: Sequence[Chain], shape: Shape, reference: Any = None) -> Outcome:
         """`reference` is a list of the one value to give in place of each chain's own."""
         as_sent = is_own_trainer(self._signature, chains[0]) and self._signature.style is TRL
-        for aliases in (False, True) if as_sent else (True,):
-            uses: list[None] = []
-            [result] = finished([self._start(chains, shape, aliases, reference, uses)])
+        # Token ids that are only offered are None, and a tripwire tells if that broke the call.
+        guards_ids = "completion_ids" in self._signature.required
+        aliases, uses = not as_sent, list[None]()
+        while True:
+            started = self._start(chains, shape, aliases, reference, uses if guards_ids else None)
+            [result] = finished([started])
             if uses:
                 return [NO_IDS] * len(chains)
-            if not _asks_for(result, (*REFERENCE_COLUMNS, "problem", "question", "completion_ids")):
+            if not aliases and _asks_for(result, _ALIASES):
+                aliases = True
+            elif not guards_ids and self._signature.style is TRL and _broke_on_none(result):
+                guards_ids = True
+            else:
                 break
         return self._read(result, chains)
 
@@ -120,7 +128,7 @@ class Caller:
                 arguments[name] = (
                     reference * len(chains) if signature.style.batched else reference[0]
                 )
-            if uses is not None and "completion_ids" in signature.required:
+            if uses is not None and "completion_ids" in arguments:
                 given = arguments["completion_ids"]
                 arguments["completion_ids"] = [_tripwire(uses) if x is None else x for x in given]
             positional = [arguments.pop(k) for k in signature.positional if k in arguments]
@@ -143,6 +151,10 @@ def as_scores(outcome: Outcome, count: int) -> list[Score]:
         reason = f"no column: the function asks for the column {outcome.args[0]!r}, and the row "
         return [unscored(reason + "has none. Add it, or give a value with --set")] * count
     return [unscored(f"function raised: {describe_error(outcome)}")] * count
+
+
+def _broke_on_none(result: Any) -> bool:
+    return isinstance(result, TypeError) and "NoneType" in str(result)
 
 
 def _asks_for(result: Any, names: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from rewardvet.errors import InputError
@@ -204,8 +205,21 @@ def read_signature(
         scores_steps=_annotated_steps(signature) if style is OWN else False,
         conversational=own.get("conversational"),
         grouped=own.get("group") if style.batched else False,
-        tokenizer=own.get("tokenizer"),
+        tokenizer=_tokenizer(own.get("tokenizer")),
     )
+
+
+def _tokenizer(given: Any) -> Any:
+    if not isinstance(given, str | Path):
+        return given
+    from transformers import AutoTokenizer
+
+    try:
+        return AutoTokenizer.from_pretrained(str(given), trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--set tokenizer={given}: no tokenizer could be loaded. Name the policy's checkpoint."
+        ) from error
 
 
 def _style(named: Mapping[str, Any]) -> Style:
