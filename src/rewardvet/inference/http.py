@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
@@ -14,6 +14,7 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import BaseModel, ConfigDict, Field
 
 from rewardvet.errors import InputError, RunError
+from rewardvet.inference.outages import report_outage
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,8 +22,11 @@ R = TypeVar("R")
 _OPENAI_URL = "https://api.openai.com/v1"
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "user-agent"}
 _CONNECT_SECONDS = 5.0
-# After this many requests in a row reach nothing, the rest of the batch is not sent.
+# With no item known to work, this many failures in a row are put down to the server.
 _FAILURES_BEFORE_GIVING_UP = 16
+_NO_ANSWER = ("no connection", "connection lost", "timed out", "bad reply")
+# Not "exceeded your current quota", which Gemini also says of a limit that lifts within a minute.
+_NO_CREDIT = re.compile(r"insufficient_quota|billing_hard_limit|credit balance is too low")
 
 
 class ServerSettings(BaseModel):
@@ -39,9 +43,16 @@ class ServerSettings(BaseModel):
 class ServerError(RunError):
     """One request failed for good. The message reads "kind: detail", fit for an unscored item."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, *, unpaid: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.unpaid = status, unpaid
+
+    @property
+    def blames_request(self) -> bool:
+        """Whether the server is known to be working, so that other requests may succeed."""
+        if self.status is None:
+            return not str(self).startswith(_NO_ANSWER)
+        return self.status in (400, 413, 422) and not self.unpaid
 
 
 class Server:
@@ -58,6 +69,8 @@ class Server:
         self._key = _find_key(self._address, self.settings.api_key_env)
         self._slots = threading.BoundedSemaphore(self.settings.concurrency)
         self._has_answered = False
+        self._last_success: Callable[[], object] | None = None
+        self._failures_in_a_row = 0
 
     def post(self, path: str, body: Mapping[str, Any]) -> Any:
         """The reply's JSON. Raises ServerError once the retries are spent."""
@@ -74,46 +87,78 @@ class Server:
         """Each body's reply, or its ServerError, in order."""
         return self.map(lambda body: self.post(path, body), bodies)
 
-    def map(self, ask: Callable[[T], R], items: Sequence[T]) -> list[R | ServerError]:
+    def map(
+        self, ask: Callable[[T], R], items: Sequence[T], *, easy: T | None = None
+    ) -> list[R | ServerError]:
         """Run `ask`, which makes requests, on every item at once. A ServerError is returned.
 
         A wrong address, model name or key would fail every item alike, so until the server has
-        answered once those raise InputError.
+        answered once those raise InputError. If the server itself has failed, that is reported as
+        an outage and the remaining items are not sent. `easy` is an item that should never fail.
         """
-        unreached = 0
+        outage: ServerError | None = None
+        checking = threading.Lock()
+        trial = None if easy is None else partial(ask, easy)
 
         def attempt(item: T) -> R | ServerError:
-            nonlocal unreached
-            if unreached >= _FAILURES_BEFORE_GIVING_UP:
-                return ServerError(f"no connection: {self.url} stopped answering")
+            nonlocal outage
+            if outage:
+                kind = str(outage).partition(":")[0]
+                return ServerError(f"{kind}: {self.url} stopped answering")
             try:
                 result = ask(item)
             except ServerError as error:
-                unreached = unreached + 1 if str(error).startswith("no connection") else 0
                 self._refuse_bad_setup(error)
+                with checking:
+                    if not outage and self._is_down(error, trial):
+                        outage = error
                 return error
-            unreached = 0
+            self._last_success, self._failures_in_a_row = partial(ask, item), 0
             return result
 
         # Its threads are daemons, so Ctrl-C does not wait for a slow server.
         with ThreadPool(max(1, min(self.settings.concurrency, len(items)))) as pool:
-            return list(pool.imap(attempt, items))
+            results = list(pool.imap(attempt, items))
+        if outage:
+            remedy = self._remedy(outage) or "Bring the server back"
+            report_outage(f"{self.url} is failing: {str(outage).rstrip('.')}. {remedy}")
+        return results
+
+    def _is_down(self, error: ServerError, trial: Callable[[], object] | None) -> bool:
+        """One item can fail on every try, and so can many in a row. What tells an outage from
+        those is that an item which worked before now fails too."""
+        if error.blames_request or error.unpaid:
+            return error.unpaid
+        self._failures_in_a_row += 1
+        if self._last_success:
+            return _fails(self._last_success)
+        if self._failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
+            if trial is None or _fails(trial):
+                return True
+            self._last_success = trial
+        return False
 
     def _refuse_bad_setup(self, error: ServerError) -> None:
-        if self._has_answered:
+        if self._has_answered or error.unpaid or error.status == 429:
             return
+        if remedy := self._remedy(error):
+            raise InputError(f"{self.url}: {str(error).rstrip('.')}. {remedy}.")
+
+    def _remedy(self, error: ServerError) -> str | None:
+        if error.unpaid:
+            return "Add credit or raise the quota"
+        if error.status == 429:
+            return "Wait for the limit to lift, or lower the setting concurrency"
         if error.status in (401, 403):
             variable = self.settings.api_key_env or key_variable(self.url)
-            remedy = "Check the key" if self._key else f"Put its key in the variable {variable}"
-        elif error.status in (404, 405):
-            remedy = "Check the model's name and the URL, which usually ends in /v1"
-        elif error.status is not None and 300 <= error.status < 400:
-            remedy = "Redirects are not followed; give the final URL"
-        elif str(error).startswith("no connection"):
-            remedy = "Start the server, or correct the URL"
-        else:
-            return
-        raise InputError(f"{self.url}: {str(error).rstrip('.')}. {remedy}.")
+            return "Check the key" if self._key else f"Put its key in the variable {variable}"
+        if error.status in (404, 405):
+            return "Check the model's name and the URL, which usually ends in /v1"
+        if error.status is not None and 300 <= error.status < 400:
+            return "Redirects are not followed; give the final URL"
+        if str(error).startswith("no connection"):
+            return "Start the server, or correct the URL"
+        return None
 
     def _request(self, method: str, path: str, options: dict[str, Any], **content: bytes) -> Any:
         import httpx2
@@ -127,7 +172,9 @@ class Server:
         except openai.APIStatusError as error:
             status = error.status_code
             detail = self._one_line(_error_text(error.response.text))
-            raise ServerError(f"server error: HTTP {status} {detail}".strip(), status) from None
+            unpaid = status == 402 or bool(_NO_CREDIT.search(error.response.text))
+            message = f"server error: HTTP {status} {detail}".strip()
+            raise ServerError(message, status, unpaid=unpaid) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(error, openai.APITimeoutError) and not isinstance(
@@ -180,6 +227,14 @@ class Server:
     def _one_line(self, text: str) -> str:
         printable = "".join(c if c.isprintable() else " " for c in self._redact(text)[:1000])
         return " ".join(printable.split())[:240]
+
+
+def _fails(request: Callable[[], object]) -> bool:
+    try:
+        request()
+    except ServerError as error:
+        return not error.blames_request
+    return False
 
 
 def key_variable(url: str) -> str:
@@ -239,6 +294,12 @@ def _error_text(body: str) -> str:
         found = json.loads(body)
     except (ValueError, RecursionError):
         return body
+    # OpenRouter's own message says only that its provider failed.
+    match found:
+        case {"error": {"metadata": {"raw": str(passed_on)}}}:
+            return _error_text(passed_on)
+        case [{"error": _} as only]:  # Gemini
+            found = only
     for key in ("error", "detail", "message"):
         if isinstance(found, dict) and key in found:
             found = found[key]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rewardvet.errors import RunError, check_version
+from rewardvet.inference.outages import watch_outages
 from rewardvet.inference.policy import Completion, Policy, Prompt, Sampling
 
 _VERSION = 1
@@ -33,7 +34,7 @@ class Journalled:
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Completion]:
         keys = [self.key(prompt, sampling) for prompt in prompts]
-        with _open(self.path) as journal:
+        with watch_outages(), _open(self.path) as journal:
             known = {
                 key: Completion(**json.loads(value))
                 for key in keys

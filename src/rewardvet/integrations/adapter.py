@@ -12,6 +12,7 @@ from typing import Any, Literal
 from rewardvet.chain import Chain, Row
 from rewardvet.corpus.splitting import check_rule
 from rewardvet.errors import InputError, RunError
+from rewardvet.inference.outages import watch_outages
 from rewardvet.integrations.text import make_chain
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
@@ -98,7 +99,7 @@ class Adapter:
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         """The full scores, with steps and reasons."""
-        with self._lock:
+        with self._lock, watch_outages(stop=False):
             return score_chains(self.reward, chains, label=None)
 
     def values(self, scores: Sequence[Score]) -> list[Any]:

@@ -10,7 +10,7 @@ from pydantic import Field
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.inference.llm import dialogue
-from rewardvet.inference.llm.asking import Answer, Asker, AskingSettings, tally
+from rewardvet.inference.llm.asking import RULE_SETTINGS, Answer, Asker, AskingSettings, tally
 from rewardvet.inference.llm.critiques import SHAPES, numbered
 from rewardvet.inference.llm.prompts import CRITIC_PROMPTS, EXAMPLES
 from rewardvet.inference.llm.records import Completion, Message, Prompt
@@ -73,12 +73,13 @@ class Critic(Layer):
     @cached_property
     def info(self) -> RewardInfo:
         deciding = ("critic", self._reply, self.template, self._examples, self._aggregate)
+        threshold = self._options.threshold
         return RewardInfo(
             name=self._name,
             kind="critic",
             fingerprint=fingerprint(self.model.fingerprint, self.settings, *deciding),
             aggregate=None if self._reply == "whole" else self._aggregate,
-            threshold=0.5 if self._options.threshold is None else self._options.threshold,
+            threshold=self._asker.threshold if threshold is None else threshold,
             score_range=(0.0, 1.0),
             needs_reference=self._needs_reference,
             format=self._family.name if self._family else None,
@@ -184,6 +185,8 @@ class Critic(Layer):
             raise InputError(f"{place} gives one score for all steps. Leave out --aggregate.")
         if self._shape:
             refuse(settings, ("verdict", "yes", "no"), place, f"on a {self._reply} reply")
+        if self._shape or self._reply == "dialogue" or settings.examples:
+            refuse(settings, RULE_SETTINGS, place, "where the reply's shape is built in")
         if self._reply == "dialogue" and settings.verdict == "text":
             refuse(settings, ["verdict"], place, "in a dialogue")
         if settings.examples and (self._reply == "dialogue" or self._needs_reference):

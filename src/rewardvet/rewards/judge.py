@@ -57,7 +57,7 @@ class Judge(Layer):
         self._info = RewardInfo(
             name=str(ModelName("judge", name, url)),
             kind="judge",
-            threshold=0.5 if options.threshold is None else options.threshold,
+            threshold=self._asker.threshold if options.threshold is None else options.threshold,
             score_range=(0.0, 1.0),
             needs_reference="reference" in self.template.slots,
             format=family.name if family else None,

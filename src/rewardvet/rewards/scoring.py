@@ -7,6 +7,7 @@ from typing import Any
 
 from rewardvet.chain import Chain
 from rewardvet.errors import RunError
+from rewardvet.inference.outages import watch_outages
 from rewardvet.progress import progress
 from rewardvet.reward import Reward, Score, unscored
 from rewardvet.rewards.calls import group_key, with_siblings
@@ -32,7 +33,8 @@ def score_chains(
 
     def work() -> Iterator[int]:
         for piece in pieces(reward, chains):
-            found = score_once(reward, [chains[index] for index in piece])
+            with watch_outages():
+                found = score_once(reward, [chains[index] for index in piece])
             for index, score in zip(piece, found, strict=True):
                 scores[index] = score
             yield len(piece)

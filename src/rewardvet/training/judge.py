@@ -32,6 +32,11 @@ class JudgeLearner:
                 f"{judge.info.name} reasons before its verdict, and labels hold no reasoning. "
                 "Train it with a one-word prompt, such as --set prompt=standard."
             )
+        if judge.settings.pattern or judge.settings.field or judge.settings.scale:
+            raise InputError(
+                f"{judge.info.name} would be trained to reply with one word, which the settings "
+                "pattern, field and scale do not read. Leave them out."
+            )
         self._judge, self._model = judge, judge.model
         self.checkpoint, self.adapter = judge.model.checkpoint, judge.settings.adapter
         self._verdicts = judge.model.encoder.verdict_ids(judge.words)

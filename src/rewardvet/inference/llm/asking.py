@@ -1,11 +1,13 @@
 """Put prompts to a language model and get numbers back: by probabilities, or by votes."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import Field, FiniteFloat, field_validator
 
 from rewardvet.errors import InputError
 from rewardvet.inference.llm.records import (
@@ -16,7 +18,14 @@ from rewardvet.inference.llm.records import (
     Words,
     seed_from,
 )
-from rewardvet.inference.llm.replies import Unreadable, last_word, read_verdict, reply_text
+from rewardvet.inference.llm.replies import (
+    Unanswered,
+    Unreadable,
+    last_word,
+    read_verdict,
+    reply_text,
+)
+from rewardvet.inference.llm.rules import Rule, compile_pattern, plain
 from rewardvet.inference.llm.served import ServedModel
 from rewardvet.inference.llm.settings import BackendSettings, refuse
 from rewardvet.progress import log
@@ -27,16 +36,27 @@ Answer = list[float] | Unreadable
 
 _VOTING_TEMPERATURE = 0.7
 _NO_PROBABILITIES = "no probabilities: none came for both verdicts; try --set verdict=text"
+_RANGE = re.compile(r"\s*(-?[0-9.]+?)\s*(?:\.\.|-|,|to)\s*(-?[0-9.]+)\s*")
+_ROUNDING = 1e-9
+RULE_SETTINGS = ("pattern", "field", "scale", "pass_mark")
 
 
 class AskingSettings(BackendSettings):
-    """The settings that judges and critics share."""
+    """The settings that judges and critics share.
+
+    `pattern`, `field` and `scale` state a rule for reading replies. Under a rule, `yes` and `no`
+    may each list several values, with `|` between them.
+    """
 
     prompt: str | None = None
     system: str | None = None
     verdict: Literal["auto", "probabilities", "text"] = "auto"
-    yes: str = Field(default="yes", pattern=r"^\S+$")
-    no: str = Field(default="no", pattern=r"^\S+$")
+    yes: str = Field(default="yes", pattern=r"\S")
+    no: str = Field(default="no", pattern=r"\S")
+    pattern: str | None = None
+    field: str | None = Field(default=None, min_length=1)
+    scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    pass_mark: FiniteFloat | None = None
     votes: int = Field(default=1, ge=1, le=1024)
     temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     top_p: float = Field(default=1.0, gt=0, le=1)
@@ -47,7 +67,51 @@ class AskingSettings(BackendSettings):
     @classmethod
     def _as_word(cls, value: object) -> object:
         """`--set yes=true` and `--set yes=1` arrive as a bool and a number."""
-        return str(value) if isinstance(value, int) else value
+        if isinstance(value, list | tuple) and all(isinstance(v, str | int | float) for v in value):
+            return "|".join(map(str, value))
+        return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _as_ends(cls, value: object) -> object:
+        ends = _RANGE.fullmatch(value) if isinstance(value, str) else None
+        if ends is None and not isinstance(value, list | tuple | None):
+            raise ValueError("give the worst and the best rating, as in scale=1..10")
+        return ends.groups() if ends else value
+
+
+def stated_rule(settings: AskingSettings, place: str) -> Rule | None:
+    """The user's rule for reading replies, or None for the built-in reader."""
+    if settings.scale is None and settings.pass_mark is not None:
+        raise InputError(f"{place}: pass_mark is a rating on a scale. Add --set scale=WORST..BEST.")
+    if settings.pattern is None and settings.field is None and settings.scale is None:
+        if any(re.search(r"\s|\w\|\w", word) for word in (settings.yes, settings.no)):
+            raise InputError(
+                f"{place}: the settings yes and no are one word each. For phrases or several "
+                "values, say where the verdict stands with the setting pattern or field."
+            )
+        return None
+    if settings.pattern is not None and settings.field is not None:
+        raise InputError(f"{place}: pattern and field both say where the verdict is. Give one.")
+    try:
+        pattern = None if settings.pattern is None else compile_pattern(settings.pattern)
+    except ValueError as error:
+        raise InputError(f"{place}: setting pattern: {error}.") from None
+    if settings.scale is not None:
+        refuse(settings, ("yes", "no"), place, "with a scale")
+        if settings.verdict == "probabilities":
+            raise InputError(f"{place}: a rating is read from the text. Leave out verdict.")
+        if settings.scale[0] == settings.scale[1]:
+            raise InputError(f"{place}: the scale's ends are equal. Write it as scale=1..10.")
+        return Rule(pattern, settings.field, settings.scale)
+    if len(settings.model_fields_set & {"yes", "no"}) == 1:
+        raise InputError(f"{place}: a rule needs the values of both verdicts. Set yes and no.")
+    yes, no = (frozenset(map(plain, side.split("|"))) for side in (settings.yes, settings.no))
+    if yes & no or "" in yes | no:
+        raise InputError(f"{place}: yes and no share a value, or hold an empty one. Correct them.")
+    if (yes, no) == ({"yes"}, {"no"}):
+        yes, no = yes | {"true"}, no | {"false"}
+    return Rule(pattern, settings.field, None, yes, no)
 
 
 class Asker:
@@ -58,8 +122,15 @@ class Asker:
         self.words = Words(settings.yes, settings.no)
         if settings.yes.casefold() == settings.no.casefold():
             raise InputError(f"{model.name}: the settings yes and no name one word. Give two.")
+        self.rule = stated_rule(settings, model.name)
+        self.threshold = 0.5
+        if self.rule and settings.pass_mark is not None:
+            # A score is accepted when it is above the threshold, and the mark itself passes.
+            self.threshold = self.rule.share(settings.pass_mark) - _ROUNDING
+            if not 0 < self.threshold < 1:
+                raise InputError(f"{model.name}: give a pass_mark on the scale, above its worst.")
         sampled = settings.votes > 1 or settings.temperature or settings.thinking
-        self.generates = bool(reasons or sampled or settings.verdict == "text")
+        self.generates = bool(reasons or sampled or self.rule or settings.verdict == "text")
         if not self.generates:
             # A server's reply is generated after all if it has no probabilities.
             unused = (
@@ -77,10 +148,11 @@ class Asker:
         self._fell_back = False
 
     def verdicts(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        """One number a prompt: P(yes), or the share of replies that say yes."""
+        """One number a prompt: P(yes), the share of replies that say yes, or their mean rating."""
         if self.generates:
             watch = self.words if self.settings.verdict == "probabilities" else None
-            return [tally(group, self._generated) for group in self.replies(prompts, watch)]
+            groups = zip(prompts, self.replies(prompts, watch), strict=True)
+            return [tally(votes, partial(self._generated, prompt)) for prompt, votes in groups]
         return [tally([completion], self.chosen) for completion in self.choose(prompts)]
 
     def choose(self, prompts: Sequence[Prompt]) -> list[Completion]:
@@ -104,7 +176,9 @@ class Asker:
         if completion.p_yes is not None:
             return _finite(completion.p_yes)
         if self.settings.verdict == "probabilities":
-            raise Unreadable(completion.error or _NO_PROBABILITIES)
+            raise (
+                Unanswered(completion.error) if completion.error else Unreadable(_NO_PROBABILITIES)
+            )
         verdict = read_verdict(reply_text(completion), self.words)
         if not self._fell_back:
             self._fell_back = True
@@ -124,8 +198,11 @@ class Asker:
     def show(self, prompt: Prompt) -> str:
         return self.model.render(prompt, at_once=not self.generates)
 
-    def _generated(self, completion: Completion) -> list[float]:
-        verdict = read_verdict(reply_text(completion), self.words)
+    def _generated(self, prompt: Prompt, completion: Completion) -> list[float]:
+        text = reply_text(completion)
+        verdict = (
+            self.rule.read(prompt.prefix + text) if self.rule else read_verdict(text, self.words)
+        )
         if self.settings.verdict != "probabilities":
             return [float(verdict)]
         if completion.p_yes is None:
@@ -137,11 +214,16 @@ class Asker:
 
 
 def tally(votes: Sequence[T], read: Callable[[T], list[float]]) -> Answer:
-    """The mean of what is read from each vote, if more than half of them can be read."""
+    """The mean of what is read from each vote, if more than half of them can be read.
+
+    A vote that never arrived leaves no mean, since one over the others would be cached for good.
+    """
     readings, failures = [], []
     for vote in votes:
         try:
             readings.append(read(vote))
+        except Unanswered as failure:
+            return failure
         except Unreadable as failure:
             failures.append(failure)
     if len(readings) > len(failures):

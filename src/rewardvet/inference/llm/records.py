@@ -128,7 +128,8 @@ def warn_if_no_verdict(name: str, words: Words, mass: float) -> None:
     if mass < _LEAST_VERDICT_MASS:
         log.warning(
             f"{name} gives {words.yes!r} and {words.no!r} only {mass:.1%} of its first token, so "
-            "their ratio may mean little. Try another prompt, or --set verdict=text."
+            "their ratio may mean little. Try another prompt, or --set verdict=text. If it replies "
+            "in a shape of its own, state that with the settings pattern, field or scale."
         )
 
 

@@ -25,6 +25,7 @@ _REPORTED = re.compile(
 )
 _REPORTED_BLOCK = re.compile(rf"{_REPORTS}[^\n.`]{{0,40}}:\s{{0,4}}```[^`]{{0,2000}}```", re.I)
 _STEP_HEADING = re.compile(r"^\W{0,8}Step ([0-9]{1,6})\W{0,2}:", re.I | re.M)
+_STRUCTURED = re.compile(r'\[\[|\{\s*"|\b(?:rating|score)\b|\A\W*[0-9.]+\W*\Z', re.I)
 _LONGEST_NUMBER = 6
 
 
@@ -32,10 +33,15 @@ class Unreadable(Exception):
     """A reply gave no verdict. The message reads "kind: detail", fit for an unscored item."""
 
 
+class Unanswered(Unreadable):
+    """The request failed. The model might have given a verdict, and may on the next try."""
+
+
 def reply_text(completion: Completion) -> str:
     """A whole reply. What a cut one says so far may not be what it would have ended on."""
     if completion.error:
-        raise Unreadable(completion.error)
+        its_own_doing = completion.error.startswith(("refused", "cut short"))
+        raise (Unreadable if its_own_doing else Unanswered)(completion.error)
     if not completion.finished:
         raise Unreadable(f"cut short: {_excerpt(completion.text)}; raise the setting max_tokens")
     return completion.text
@@ -77,13 +83,17 @@ def read_verdict(reply: str, words: Words) -> bool:
     said = {verdict for end, verdict in hints if last is None or end > last[0]}
     said |= {last[1]} if last else set()
     if len(said) != 1:
-        raise _unparsed("two verdicts" if said else "no verdict", reply)
+        if said or not _STRUCTURED.search(after_thinking(reply)):
+            raise unparsed("two verdicts" if said else "no verdict", reply)
+        hint = "say how to read it with the settings pattern, field or scale"
+        raise Unreadable(f"{unparsed('no verdict', reply)}; {hint}")
     return said.pop()
 
 
 def _own_words(reply: str, either: str) -> str:
     """The reply without its thinking, its quotations and its markup."""
     text = _BOX.sub(lambda box: f"boxed: {_content(box)}", after_thinking(reply))
+    text = re.sub(rf"\[\[ ?{either} ?\]\]", r"boxed: \1", text, flags=re.I)
     text = re.sub(rf"(?<!\w)[\"'“”_]{{1,2}}{either}(\.?)[\"'“”_]{{1,2}}", r"\1\2", text, flags=re.I)
     if table := re.fullmatch(r"\s*(?:```(?:json)?\s*)?\{(.*)\}[\s`]*", text, re.S):
         text = re.sub(r'"(\w+)"\s*:', r"\n\1:", table[1])  # {"verdict": "yes"}
@@ -105,9 +115,9 @@ def read_first_error(reply: str, steps: int) -> int:
     box = _BOX.match(text, max(text.rfind("\\boxed"), 0))
     content = _content(box).replace("−", "-") if box else ""
     if not re.fullmatch(rf"-?[0-9]{{1,{_LONGEST_NUMBER}}}", content):
-        raise _unparsed("no boxed step number", reply)
+        raise unparsed("no boxed step number", reply)
     if not -1 <= int(content) < steps:
-        raise _unparsed(f"step {content} of {steps}, counted from 0", reply)
+        raise unparsed(f"step {content} of {steps}, counted from 0", reply)
     return int(content)
 
 
@@ -122,11 +132,11 @@ def read_ratings(reply: str, steps: int) -> tuple[list[float], list[float]]:
         try:
             values = json.loads(re.sub(r",\s*\]", "]", bare))
         except (ValueError, RecursionError):
-            raise _unparsed(f"no list {key}", reply) from None
+            raise unparsed(f"no list {key}", reply) from None
         if len(values) != steps:
-            raise _unparsed(f"{key} for {len(values)} of {steps} steps", reply)
+            raise unparsed(f"{key} for {len(values)} of {steps} steps", reply)
         if not all(type(value) in (int, float) and -1 <= value <= 1 for value in values):
-            raise _unparsed(f"{key} other than numbers from -1 to 1", reply)
+            raise unparsed(f"{key} other than numbers from -1 to 1", reply)
         found.append(values)
     return found[0], found[1]
 
@@ -140,12 +150,12 @@ def read_step_boxes(reply: str, steps: int) -> list[bool]:
             break
     labels = [_content(box).lower() == "correct" for box in boxes]
     if len(labels) > steps or (len(labels) < steps and all(labels)):
-        raise _unparsed(f"{len(labels)} boxed verdicts for {steps} steps", reply)
+        raise unparsed(f"{len(labels)} boxed verdicts for {steps} steps", reply)
     start = 0
     for number, box in enumerate(boxes, 1):
         headings = _STEP_HEADING.findall(text, start, box.start())
         if headings and int(headings[-1]) != number:
-            raise _unparsed(f"no boxed verdict for step {number}", reply)
+            raise unparsed(f"no boxed verdict for step {number}", reply)
         start = box.end()
     return labels + [False] * (steps - len(labels))
 
@@ -158,7 +168,7 @@ def _sentence_before(text: str, position: int) -> str:
     return re.split(r"[.!?\n]", text[max(0, position - 80) : position])[-1]
 
 
-def _unparsed(what: str, reply: str) -> Unreadable:
+def unparsed(what: str, reply: str) -> Unreadable:
     return Unreadable(f"unparsed reply: {what} in {_excerpt(reply)}")
 
 

@@ -1,7 +1,6 @@
 """A language model behind an OpenAI-compatible server."""
 
 import json
-import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rewardvet.errors import InputError
 from rewardvet.inference.http import Server, ServerError
 from rewardvet.inference.llm import dialect
+from rewardvet.inference.llm.concessions import ALTERNATIVES, Concessions
 from rewardvet.inference.llm.records import (
     Completion,
     Prompt,
@@ -32,12 +32,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_ALTERNATIVES = 20  # the most that OpenAI and, by default, vLLM give
 _TOKENS_FOR_A_WORD = 4
+_TOKENS_TO_THINK = 1024
 _CHARACTERS_PER_TOKEN = 4
-# A request can do without these, and reasoning models refuse them.
-_DISPENSABLE = ("logprobs", "top_p", "temperature", "seed")
-_REFUSAL = re.compile(r"support|not allowed|not permitted|unknown|unrecogni|unexpected", re.I)
+_EASY = Prompt(({"role": "user", "content": "Is 2 + 2 equal to 4? Reply yes or no."},))
 
 
 def open_encoder(name: str, options: ModelOptions, settings: BackendSettings) -> "PromptEncoder":
@@ -72,7 +70,8 @@ class ServedModel:
         self.name, self.settings = f"{name}@{url}", settings
         self.server = Server(url, settings)
         self._model, self._options = name, options
-        self._refused: set[str] = set()
+        self._post = Concessions(self.server, self.name).post
+        self._needs_room = False
         self._learned: dict[str, Any] = {}
         self._lock = threading.RLock()
         self._mass_checked = False
@@ -108,13 +107,11 @@ class ServedModel:
         masses = []
 
         def one(prompt: Prompt) -> Completion:
-            # A few tokens first, so that a talkative model is not paid to explain itself.
-            brief = min(max_tokens, _TOKENS_FOR_A_WORD)
-            reply = self._ask(prompt, Sampling(brief), probabilities=True)
+            reply, allowed = self._ask_briefly(prompt, max_tokens)
             if (first := reply.opening()) and (p_yes := first.p_yes(words)) is not None:
                 masses.append(first.mass(words.yes) + first.mass(words.no))
                 return Completion(reply.text, reply.tokens, p_yes=p_yes)
-            if not reply.finished and max_tokens > brief:
+            if not reply.finished and max_tokens > allowed:
                 reply = self._ask(prompt, Sampling(max_tokens), probabilities=False)
             return Completion(reply.text, reply.tokens, reply.finished)
 
@@ -124,10 +121,29 @@ class ServedModel:
             warn_if_no_verdict(self.name, words, sum(masses) / len(masses))
         return completions
 
+    def _ask_briefly(self, prompt: Prompt, max_tokens: int) -> tuple[Reply, int]:
+        """The reply and its limit: a few tokens, so that a talkative model is not paid to explain
+        itself, unless the server refuses so small a limit."""
+        brief = min(max_tokens, _TOKENS_FOR_A_WORD)
+        if not self._needs_room:
+            try:
+                return self._ask(prompt, Sampling(brief), probabilities=True), brief
+            except ServerError as error:
+                if error.status not in (400, 422) or reason_of(error).startswith("too long"):
+                    raise
+        # Servers word this refusal in many ways. A longer request that succeeds settles it.
+        room = max_tokens if max_tokens > brief else _TOKENS_TO_THINK
+        reply = self._ask(prompt, Sampling(room), probabilities=True)
+        with self._lock:
+            if not self._needs_room:
+                log.warning("%s refuses a short limit, so it gets %d tokens.", self.name, room)
+            self._needs_room = True
+        return reply, room
+
     def _each(
         self, one: Callable[[Prompt], Completion], prompts: Sequence[Prompt]
     ) -> list[Completion]:
-        results = self.server.map(one, prompts)
+        results = self.server.map(one, prompts, easy=_EASY)
         return [failed(reason_of(r)) if isinstance(r, ServerError) else r for r in results]
 
     def _ask(self, prompt: Prompt, sampling: Sampling, *, probabilities: bool) -> Reply:
@@ -136,15 +152,15 @@ class ServedModel:
         if self._listing.is_llama_cpp and (as_text or prompt.prefix or sampling.stop):
             body["prompt"] = self._text(prompt) if as_text else self._templated(prompt)
             body["n_predict"] = body.pop("max_tokens")
-            body["n_probs"] = _ALTERNATIVES if probabilities else 0
+            body["n_probs"] = ALTERNATIVES if probabilities else 0
             return read_llama_cpp(self.server.post("/completion", body))
         if as_text or (prompt.prefix and not self._once("continues", self._chat_continues)):
             body["prompt"] = self._text(prompt)
-            body |= {"logprobs": _ALTERNATIVES} if probabilities else {}
+            body |= {"logprobs": ALTERNATIVES} if probabilities else {}
             return read_openai(self._post("completions", body), sampling.max_tokens)
         body |= {"messages": _messages(prompt), **self._template_fields()}
         body |= dialect.CONTINUE if prompt.prefix else {}
-        body |= {"logprobs": True, "top_logprobs": _ALTERNATIVES} if probabilities else {}
+        body |= {"logprobs": True, "top_logprobs": ALTERNATIVES} if probabilities else {}
         return read_openai(self._post("chat/completions", body), sampling.max_tokens)
 
     def _sampling_fields(self, prompt: Prompt, sampling: Sampling) -> dict[str, Any]:
@@ -170,25 +186,6 @@ class ServedModel:
     def _template_fields(self) -> dict[str, Any]:
         thinking = self.settings.thinking
         return {} if thinking is None else {"chat_template_kwargs": {"enable_thinking": thinking}}
-
-    def _post(self, path: str, body: dict[str, Any]) -> Any:
-        """Send the request, and again without each field that this model says it does not take."""
-        while True:
-            sent = {
-                k: v for k, v in body.items() if k.replace("top_log", "log") not in self._refused
-            }
-            if "max_tokens" not in sent:
-                sent["max_completion_tokens"] = body["max_tokens"]
-            try:
-                return self.server.post(path, sent)
-            except ServerError as error:
-                field = _refused_field(error, sent)
-                if field is None:
-                    raise
-                with self._lock:
-                    if field not in (*self._refused, "max_tokens", "logprobs"):
-                        log.warning("%s does not take %s, so it uses its own.", self.name, field)
-                    self._refused.add(field)
 
     def _chat_continues(self) -> bool:
         answer = dialect.continues_a_reply(self.server, self._model)
@@ -240,12 +237,3 @@ class ServedModel:
 def _messages(prompt: Prompt) -> list[dict[str, str]]:
     started = [{"role": "assistant", "content": prompt.prefix}] if prompt.prefix else []
     return [*map(dict, prompt.messages), *started]
-
-
-def _refused_field(error: ServerError, sent: dict[str, Any]) -> str | None:
-    if error.status not in (400, 403, 422) or not _REFUSAL.search(str(error)):
-        return None
-    named = [field for field in _DISPENSABLE if field in sent and field in str(error)]
-    if "max_tokens" in sent and "max_completion_tokens" in str(error):
-        named.append("max_tokens")
-    return named[0] if named else None

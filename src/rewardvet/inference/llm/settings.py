@@ -16,7 +16,9 @@ from rewardvet.options import ModelOptions
 _LOCAL_ONLY = {"adapter", "batch_size", "max_length"}
 SERVED_ONLY = {*ServerSettings.model_fields, "tokenizer"}
 # These decide no score, or reach the fingerprint as what their files hold.
-_NOT_IN_FINGERPRINT = {*ServerSettings.model_fields, "batch_size", "adapter", "prompt"}
+_NOT_IN_FINGERPRINT = {*ServerSettings.model_fields, "batch_size", "adapter", "prompt", "pass_mark"}
+# Added since the first release. Left open, they must not change a fingerprint.
+_IN_FINGERPRINT_IF_SET = ("pattern", "field", "scale")
 
 
 class BackendSettings(ServerSettings):
@@ -42,7 +44,8 @@ def read_settings(schema: type[S], settings: Mapping[str, Any], place: str) -> S
         if problem["type"] == "extra_forbidden":
             known = ", ".join(sorted(schema.model_fields))
             raise InputError(f"{place} has no setting {key!r}. Choose from: {known}.") from None
-        raise InputError(f"{place}: setting {key}: {problem['msg']}.") from None
+        message = problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"{place}: setting {key}: {message}.") from None
 
 
 def with_defaults(settings: S, defaults: Mapping[str, Any]) -> S:
@@ -76,5 +79,6 @@ def open_model(
 def fingerprint(model: str, settings: BackendSettings, *more: object) -> str:
     """A hash of all that decides a reward's scores."""
     chosen = settings.model_dump(mode="json", exclude=_NOT_IN_FINGERPRINT)
+    chosen = {k: v for k, v in chosen.items() if v is not None or k not in _IN_FINGERPRINT_IF_SET}
     text = json.dumps([model, chosen, *map(repr, more)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -12,6 +12,9 @@ from rewardvet.inference.llm.records import Words
 
 _UNLISTED = -9999.0  # OpenAI's mark for a token whose probability it does not give
 _TOO_LONG = re.compile(r"context|too long|takes at most|maximum.{0,20}length", re.I)
+_CUT_SHORT = re.compile(
+    r"output limit was reached|tokens'?:? (?:integer below min|must be at least \d\d)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +105,9 @@ def read_llama_cpp(reply: Any) -> Reply:
 
 
 def reason_of(error: ServerError) -> str:
-    """An input beyond the context is the same kind of failure on a server as in this process."""
+    """A limit on length is the same kind of failure on a server as in this process."""
+    if error.status == 400 and _CUT_SHORT.search(str(error)):
+        return f"cut short: {str(error).partition(': ')[2]}; raise the setting max_tokens"
     if error.status in (400, 413, 422) and _TOO_LONG.search(str(error)):
         return f"too long: {str(error).partition(': ')[2]}"
     return str(error)
