@@ -175,6 +175,7 @@ def test_chains_that_cannot_be_used_are_counted(language_model):
         ("", {"data": None, "export": "stock"}, "not a trained reward model"),
         ("", {"augment": 0.1}, "start of a right chain"),
         ("", {"method": "head", "lora_rank": 4}, "trains no adapter"),
+        ("", {"method": "head", "gradient_checkpointing": True}, "takes no gradients"),
         ("", {"epochs": 0}, "--epochs is 0"),
         ("", {"format": "qwen-prm", "export": "stock"}, "no stock class"),
         ("", {"export": Path(__file__).parent}, "not empty"),

@@ -41,6 +41,7 @@ def train(
     augment: float = 0.0,
     holdout: float = 0.1,
     checkpoint_every: int = 25,
+    gradient_checkpointing: bool = False,
     export: str | Path | None = None,
     overwrite: bool = False,
     **options: Any,
@@ -50,6 +51,7 @@ def train(
     `base` is a language model (which gets a new head), a reward model, `judge:NAME`, or a folder
     that `train` wrote. `augment` adds that many first-sentence negatives for each chain. `export`
     names a folder for a stock transformers checkpoint; with no `data`, `base` is only exported.
+    `gradient_checkpointing` gives the same weights in less memory and more time.
     """
     model_options, data_options = parse_options(options)
     if model_options.workers or model_options.ray:
@@ -62,6 +64,11 @@ def train(
     if shape and method == "head":
         raise InputError(
             "--method head trains no adapter. Leave out --lora-rank and --lora-layers."
+        )
+    if gradient_checkpointing and method == "head":
+        raise InputError(
+            "--method head takes no gradients through the layers. Leave out "
+            "--gradient-checkpointing."
         )
     pace = _given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
     schedule = dataclasses.replace(SCHEDULES[method], seed=data_options.seed, **pace)
@@ -104,7 +111,14 @@ def train(
     if held_out and not opened.is_new:
         uncached = dataclasses.replace(model_options, cache=False)
         before = evaluate(load_reward(base, uncached), held_out, label="Testing the base")
-    trained = train_model(opened, material, recipe, folder, scratch=scratch(folder))
+    trained = train_model(
+        opened,
+        material,
+        recipe,
+        folder,
+        scratch=scratch(folder),
+        gradient_checkpointing=gradient_checkpointing,
+    )
     changes = {"split": data_options.split}
     if opened.is_new and material.labels == "outcomes" and opened.info.aggregate:
         # Each step's score then estimates the outcome, and the last has seen the most.

@@ -212,6 +212,7 @@ def fit_lora(
             family=lambda span: points.groups[span[1][0]],
             checkpoints=Checkpoints(checkpoint, identity),
             scale_loss=next(backbone.parameters()).dtype == torch.float16,
+            network=backbone,
         )
         head.cpu()
         save_lora(adapter, folder / ADAPTER_FOLDER)

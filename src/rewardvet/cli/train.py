@@ -60,6 +60,14 @@ def command(
     ] = 0.0,
     holdout: Annotated[float, _option("SHARE", "The problems to keep for testing.")] = 0.1,
     checkpoint_every: Annotated[int, _option("N", "Updates between checkpoints.")] = 25,
+    gradient_checkpointing: Annotated[
+        bool,
+        typer.Option(
+            "--gradient-checkpointing",
+            help="Run each layer again in the backward pass: less memory, more time.",
+            rich_help_panel="Training",
+        ),
+    ] = False,
     **options: Any,
 ) -> "Result":
     """Train a step-level reward model or a judge.
@@ -84,5 +92,6 @@ def command(
         augment=augment,
         holdout=holdout,
         checkpoint_every=checkpoint_every,
+        gradient_checkpointing=gradient_checkpointing,
         **options,
     )

@@ -4,27 +4,34 @@ import math
 import random
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import torch
 
 from rewardvet.errors import InputError, RunError
+from rewardvet.inference.engine.batches import is_out_of_memory
 from rewardvet.progress import log, progress
 from rewardvet.training.checkpoints import Checkpoints
+from rewardvet.training.memory import DoesNotFit, MicroBatches
 
 Example = TypeVar("Example")
 
 _WARMUP_SHARE = 0.06
 _MAX_GRADIENT_NORM = 1.0
 _MOST_RELATIVES = 5  # side by side; more would leave a batch with too few problems
+_REMEDY = (
+    "Free some memory and run the same command to resume, or start afresh with --dtype bfloat16, "
+    "fewer --lora-layers or shorter chains."
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
     """How long and how fast to train.
 
-    A batch is one update. It is run in pieces of at most `max_tokens`, which bounds memory and
-    does not change the update.
+    A batch is one update. It is run in micro-batches of at most `max_tokens`, which bounds memory
+    and does not change the update.
     """
 
     epochs: int = 1
@@ -54,6 +61,8 @@ def fit(
     family: Callable[[Example], Hashable] | None = None,
     checkpoints: Checkpoints | None = None,
     scale_loss: bool = False,
+    network: torch.nn.Module | None = None,
+    gradient_checkpointing: bool = False,
     label: str = "Training",
 ) -> list[float]:
     """Train `parameters` in place, and return the loss of each update.
@@ -61,6 +70,7 @@ def fit(
     `loss` is the mean over the examples that it is given. A run that resumes from `checkpoints`
     ends with the same weights as one that never stopped. A float16 model needs `scale_loss`.
     Examples of one `family` come a few at a time, so that their common prefix is computed once.
+    The layers of `network` are checkpointed if that is asked for, or if memory runs out.
     """
     if not examples:
         raise InputError("there is nothing to train on: give data with labels")
@@ -74,19 +84,31 @@ def fit(
     if losses:
         log.info("Resuming after update %d of %d.", len(losses), total)
 
+    def reset(update: int) -> None:
+        optimizer.zero_grad()
+        # Seeding each update makes dropout independent of where a run was resumed.
+        torch.manual_seed(random.Random(f"{schedule.seed}/dropout/{update}").getrandbits(63))
+
+    def backward(batch_size: int, micro_batch: list[Example]) -> float:
+        share = loss(micro_batch) * (len(micro_batch) / batch_size)
+        scaler.scale(share).backward()
+        return share.item()
+
+    micro_batches = MicroBatches(tokens, schedule.max_tokens, network, gradient_checkpointing)
     families = [family(example) for example in examples] if family else range(len(examples))
     with progress(label, total - len(losses)) as advance:
         for update, indices in enumerate(batches(families, schedule)):
             if update < len(losses):
                 continue
             batch = [examples[index] for index in indices]
-            value = 0.0
-            # Seeding each update makes dropout independent of where a run was resumed.
-            torch.manual_seed(random.Random(f"{schedule.seed}/dropout/{update}").getrandbits(63))
-            for piece in _pieces(batch, tokens, schedule.max_tokens):
-                share = loss(piece) * (len(piece) / len(batch))
-                scaler.scale(share).backward()
-                value += share.item()
+            try:
+                value = micro_batches.run(
+                    batch, partial(backward, len(batch)), partial(reset, update)
+                )
+            except DoesNotFit as error:
+                if checkpoints and losses:
+                    checkpoints.save(parameters, optimizer, scaler, losses)
+                raise RunError(f"{error}, at update {update + 1}. {_REMEDY}") from None
             if not math.isfinite(value):
                 raise RunError(
                     f"the loss is {value} at update {update + 1}: lower --learning-rate, "
@@ -94,16 +116,30 @@ def fit(
                 )
             for group in optimizer.param_groups:
                 group["lr"] = schedule.learning_rate * _rate_factor(update, total)
-            scaler.unscale_(optimizer)
-            torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
-            scaler.step(optimizer)
-            scaler.update()
-            optimizer.zero_grad()
+            _step(weights, optimizer, scaler)
             losses.append(value)
             if checkpoints and (len(losses) % checkpoints.every == 0 or len(losses) == total):
                 checkpoints.save(parameters, optimizer, scaler, losses)
             advance(1)
     return losses
+
+
+def _step(
+    weights: list[torch.nn.Parameter],
+    optimizer: torch.optim.Optimizer,
+    scaler: torch.amp.GradScaler,
+) -> None:
+    try:
+        scaler.unscale_(optimizer)
+        torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
+        scaler.step(optimizer)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        # Some weights may have moved, so this state must not replace the last checkpoint.
+        raise RunError(f"Out of memory in the optimiser's step. {_REMEDY}") from None
+    scaler.update()
+    optimizer.zero_grad()
 
 
 def batches(families: Sequence[Hashable], schedule: Schedule) -> Iterator[list[int]]:
@@ -122,19 +158,6 @@ def batches(families: Sequence[Hashable], schedule: Schedule) -> Iterator[list[i
 
 def _cut(items: list[int], size: int) -> list[list[int]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _pieces(
-    batch: list[Example], tokens: Callable[[Example], int], limit: int
-) -> Iterator[list[Example]]:
-    """Runs of similar length whose padded size is within the limit."""
-    piece: list[Example] = []
-    for example in sorted(batch, key=tokens):
-        if piece and (len(piece) + 1) * tokens(example) > limit:
-            yield piece
-            piece = []
-        piece.append(example)
-    yield piece
 
 
 def _rate_factor(update: int, total: int) -> float:

@@ -74,12 +74,19 @@ def prepare(
 
 
 def train_model(
-    base: Base, material: Material, recipe: Recipe, folder: Path, *, scratch: Path | None = None
+    base: Base,
+    material: Material,
+    recipe: Recipe,
+    folder: Path,
+    *,
+    scratch: Path | None = None,
+    gradient_checkpointing: bool = False,
 ) -> Trained:
     """Train, and write the adapter and the head into `folder`. This uses `base` up.
 
     An adapter that the base already has is trained further, in its own shape. With `scratch`, the
-    run keeps a checkpoint there and resumes from it.
+    run keeps a checkpoint there and resumes from it. `gradient_checkpointing` changes no weight, so
+    it is no part of the recipe, and a run may be resumed with or without it.
     """
     learner, examples = base.learner, material.examples
     headed = _with_head(base)
@@ -109,6 +116,8 @@ def train_model(
         family=(lambda example: example.problem) if recipe.lora else None,
         checkpoints=Checkpoints(scratch / FILE_NAME, identity, every) if scratch else None,
         scale_loss=recipe.lora is not None and learner.checkpoint.dtype == torch.float16,
+        network=network if recipe.lora else None,
+        gradient_checkpointing=gradient_checkpointing,
     )
 
     folder = folder.resolve()
