@@ -95,7 +95,23 @@ TRIPLES = [
     ),
     ("2.5", r"2 \text{ hours and } 30 \text{ minutes}", r"2 \text{ hours } 5 \text{ minutes}"),
     (r"4\% \text{ loss}", r"4\%", r"4\% \text{ gain}"),
+    ("0.714", r"\frac{5}{7}", r"\frac{8}{11}"),
+    ("78.54", r"25\pi \text{ cm}^2", r"24\pi"),
+    ("(4, 4)", "x = y = 4", "x = y = 5"),
+    ("(2,1),(2,-1)", r"a = 2, b = \pm 1", r"a = \pm 2, b = 1"),
+    ("3, 5", r"\text{(a) } 3, \text{ (b) } 5", r"\text{(a) } 3, \text{ (b) } 6"),
+    (r"\sqrt{12}", r"2\sqrt{3}\,\mathrm{s}", r"3\sqrt{2}\,\mathrm{s}"),
+    (r"(-\infty,-2] \cup [2,\infty)", r"|a| \ge 2", "|a| < 2"),
+    (r"y = x^2 \ (0 \le x \le 1)", r"y = x^2, x \in [0,1]", r"y = x^3, x \in [0,1]"),
+    (
+        r"\frac{\pi}{6} + 2k\pi, \frac{5\pi}{6} + 2k\pi",
+        r"x = (-1)^m \frac{\pi}{6} + m\pi",
+        r"x = \pm\frac{\pi}{6} + 2m\pi",
+    ),
     # words
+    ("3 cats, 5 dogs", r"5 \text{ dogs}, 3 \text{ cats}", r"3 \text{ dogs}, 5 \text{ cats}"),
+    (r"\text{Mia will win 14 games}", "14", "15"),
+    ("Mia wins", r"\text{Mia}", r"\text{Leo}"),
     ("Yes", r"\text{Yes, it can be done}", r"\text{No, it cannot be done}"),
     (r"\text{No}", r"\text{impossible}", r"\text{Yes}"),
     ("Tuesday", r"\text{tuesday}", r"\text{Thursday}"),
@@ -120,13 +136,20 @@ def test_another_notation_is_right_and_another_value_is_wrong(reference, same, o
     ("answer", "reference"),
     [
         ("3.33", "10/3"),
-        (r"\frac{22}{7}", "3.14"),
+        (r"\frac{22}{7}", "3.1"),
+        (r"\frac{500}{3}", "167"),
+        ("2.718", "2.72"),
+        ("45", r"\frac{\pi}{4}"),
+        (r"8\% \text{ loss}", "-8"),
+        ("3", r"\text{multiples of 3}"),
         ("1.73", r"\sqrt{3}"),
         ("450", "449.87"),
         ("3.14x", r"\pi x"),
         ("a=2, b=5", "5, 2"),
         ("2k - 1", "2k + 1"),
         ("|x|", "x"),
+        (r"\text{June 3}", r"\text{April 3}"),
+        ("Ida: 5", "Joe: 5"),
         ("n > 2", r"n \ge 3"),
         ("0 < x < 4", "1, 2, 3"),
         ("7", "x + y = 7"),
@@ -138,7 +161,7 @@ def test_another_notation_is_right_and_another_value_is_wrong(reference, same, o
         (r"1 + 2 + \cdots + n", r"\frac{n(n+1)}{2}"),
         (r"\text{all even numbers}", "2k"),
         (r"\text{Fold the sheet along its diagonal}", "The sheet is folded corner to corner."),
-        ("isosceles", "isosceles triangle"),
+        ("isosceles", "isosceles right triangle"),
         (r"a \star b", "a + b"),
         ("12", "NaN"),
         ("nan", "NaN"),
@@ -159,6 +182,7 @@ def test_what_cannot_be_compared_is_undecided(answer, reference):
         ("786.12", "785.12"),
         ("y + 1", "x + 1"),
         ("D", "E"),
+        ("east", "west"),
         ("DE", "DF"),
         ("a = 11, b = 12", "12"),
         ("x > 11", "12"),
@@ -170,6 +194,7 @@ def test_what_cannot_be_compared_is_undecided(answer, reference):
         (", ".join(map(str, range(1000))), "12"),
         ("A or B or C or D", "B"),
         ("(A) or (B)", "A"),
+        ("(A) 3, (B) 5", "A"),
         ("yes or no", "yes"),
         ("unknown", r"\sqrt{2}"),
         ("I cannot work this out", "12"),
@@ -185,3 +210,10 @@ def test_order_counts_where_the_problem_asks_for_it():
     problem = "List the numbers from smallest to largest."
     assert verdicts("1, 2, 3", "1, 2, 3", problem) == {True}
     assert True not in verdicts("3, 2, 1", "1, 2, 3", problem)
+
+
+def test_the_problem_can_make_a_difference_doubtful():
+    assert verdicts("(0, 2)", "[0, 2]", "Find the increasing interval of f.") == {None}
+    assert verdicts("(0, 2)", "[0, 2]", "Find the range of f.") == {False}
+    assert verdicts("1/8", "12.5", "What percent is left?") == {None}
+    assert verdicts("1/8", "12.5", "How much is left?") == {False}

@@ -82,6 +82,8 @@ def no_worker(monkeypatch):
         ("<answer>12</answer><think>or was it 11", "12"),
         ("so 11?</think>12", "12"),
         ("The answer is B because A and C are too small.", "B"),
+        ("The answer is (A) because (B) fails.", "A"),
+        ("The answer is (A) red, not (B).", "A"),
         ("The answer is A since B is too large.", "A"),
         ("The answer is B, and A is a trap.", "B"),
         ("Answer: J as the others fail.", "J"),

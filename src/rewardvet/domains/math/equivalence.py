@@ -4,37 +4,45 @@ import re
 from functools import lru_cache, partial
 from itertools import product
 
+from rewardvet.domains.math.families import same_family
 from rewardvet.domains.math.formulas import same_formula, same_number, without_unit
-from rewardvet.domains.math.lists import entries_of, in_order, same_lists, squeezed
+from rewardvet.domains.math.lists import as_rows, entries_of, in_order, same_lists, squeezed
 from rewardvet.domains.math.notation import (
     cases,
     components,
     letters,
     members,
     named,
-    normal,
     qualified,
     relation,
     sign_choices,
     split,
-    substitute,
     words,
 )
 from rewardvet.domains.math.quantities import in_one_unit, parse_quantity
 from rewardvet.domains.math.regions import is_region, looks_like_region, same_region
 from rewardvet.domains.math.relations import same_relation
+from rewardvet.domains.math.spelling import normal
 from rewardvet.domains.math.verdicts import all_of, any_of, doubted
 from rewardvet.domains.math.wording import (
+    about_different_things,
     is_wording,
-    option_letter,
+    maths_in,
     point_opposite_ways,
     same_code,
     same_wording,
+    says_minus,
 )
 
 _LONGEST_ANSWER = 20_000
 _MOST_BRACKETS = 400
 _DECIMAL_COMMA = re.compile(r"-?\d+,(?!\d{3}$)\d+")
+# Textbooks differ on whether such an interval holds its ends.
+_ASKS_WHERE_MONOTONIC = re.compile(
+    r"(?:creasing|monotonic\w*) interval"
+    r"|intervals? (?:of|where|[io]n which) .{0,50}(?:creas|monoton)"
+)
+_OPENED = str.maketrans("[]", "()")
 _LEAD_IN = re.compile(
     r"(?i)(?:(?:only|exactly|approximately|about|both|either) |\\approx ?"
     r"|(?:for )?(?:all|any) (?:positive )?(?:integers?|reals?(?: numbers?)?) "
@@ -48,6 +56,8 @@ def equivalent(answer: str, reference: str, problem: str = "") -> bool | None:
     x, y = parse_quantity(answer), parse_quantity(reference)
     if x and y and "=" not in answer and (verdict := same_number(x, y)) is not False:
         return not point_opposite_ways(answer, reference) and verdict
+    if x and y and x.value == -y.value and says_minus(answer) != says_minus(reference):
+        return None
     if (amounts := (in_one_unit(answer), in_one_unit(reference))) != ([], []):
         readings = product(amounts[0] or [answer], amounts[1] or [reference])
         return any_of(equivalent(*reading, problem) for reading in readings)
@@ -72,9 +82,11 @@ def _same_under_conditions(a: str, b: str, problem: str) -> bool | None:
     (a, limit_a), (b, limit_b) = qualified(a), qualified(b)
     verdict = _same(a, b, problem)
     if verdict is False:
-        verdict = _same_family(a, b, problem)
+        verdict = same_family(a, b, partial(_same, problem=problem), problem)
+    if verdict is False and "[" in a + b and _ASKS_WHERE_MONOTONIC.search(problem):
+        verdict = doubted(_same(a.translate(_OPENED), b.translate(_OPENED), problem))
     clauses = {re.sub(r"\b(?:for|where|with|when|if)\b|[ (),]", "", c) for c in (limit_a, limit_b)}
-    if len(clauses) == 1:
+    if len(clauses) == 1 or (limit_a and limit_b and _same(limit_a, limit_b, problem)):
         return verdict
     # A clause can define a letter of the answer, and then even a mismatch is unsure.
     defines = letters(a + b) and re.search("(?<![<>])=", " ".join(clauses))
@@ -86,13 +98,16 @@ def _same(a: str, b: str, problem: str) -> bool | None:
     if squeezed(a) == squeezed(b):
         return True
     if not all(re.search(r"\w", text) for text in (a, b)):
-        return False
+        return None if relation(a)[1] == [b] else False  # "a > b" for ">"
     if (verdict := same_code(a, b)) is not None:
         return verdict
     if (looks_like_region(a) or looks_like_region(b)) and is_region(a) and is_region(b):
         if "\\infty" in (a.lstrip("+- "), b.lstrip("+- ")):
             return a.lstrip("+ ") == b.lstrip("+ ")
-        return same_region(a, b)
+        if (verdict := same_region(a, b)) is not None or not (
+            len(members(a)) == len(members(b)) > 1
+        ):
+            return verdict
     if any(parse_quantity(x) and _DECIMAL_COMMA.fullmatch(y) for x, y in ((a, b), (b, a))):
         return same_formula(
             *(t.replace(",", ".") if _DECIMAL_COMMA.fullmatch(t) else t for t in (a, b))
@@ -105,6 +120,12 @@ def _same(a: str, b: str, problem: str) -> bool | None:
         if len(parted[0]) == len(parted[1]):
             verdict = same_lists(parted[0], parted[1], same, problem)
             return doubted(verdict) if parse_quantity(a) or parse_quantity(b) else verdict
+    cores = [[_core(item) for item in items] for items in (items_a, items_b)]
+    if cores != [items_a, items_b] and not any(map(_has_prose, cores[0] + cores[1])):
+        verdict = _same(", ".join(cores[0]), ", ".join(cores[1]), problem)
+        if verdict or not letters(" ".join(cores[0] + cores[1])):
+            verdict = not point_opposite_ways(a, b) and verdict
+            return doubted(verdict) if about_different_things(a, b) else verdict
     sentences = [_is_sentence(text, items) for text, items in ((a, items_a), (b, items_b))]
     sprayed = not sentences[1] and len(items_b) == 1 and len(items_a) > 4
     if any(sentences) and not sprayed:
@@ -123,6 +144,8 @@ def _same_item(a: str, b: str, problem: str) -> bool | None:
     equations = [relation(text)[1] == ["="] for text in (a, b)]
     if name_a and name_b:
         verdict = _same(value_a, value_b, problem)
+        if about_different_things(a.removesuffix(value_a), b.removesuffix(value_b)):
+            return doubted(verdict)
         if name_a == name_b or not (len(name_a) == len(name_b) == 1 and all(equations)):
             return verdict
         if name_a in letters(value_b) or name_b in letters(value_a):
@@ -142,33 +165,13 @@ def _same_item(a: str, b: str, problem: str) -> bool | None:
     if is_wording(a, b) or is_wording(b, a) or _has_prose(a) or _has_prose(b):
         return same_wording(a, b)
     if tuple_a or tuple_b:
-        return False
+        # A vector can also be a multiple of a tuple, or a sum of i, j and k.
+        return None if re.search(",|(?<![a-z])j", b if tuple_a else a) else False
     ratio_a, ratio_b = split(a, ":")[::2], split(b, ":")[::2]
     if max(len(ratio_a), len(ratio_b)) > 1:
         shares = [[rf"\frac{{{r[0]}}}{{{x}}}" for x in r[1:]] or r for r in (ratio_a, ratio_b)]
         return in_order(shares[0], shares[1], same)
     return same_formula(a, b)
-
-
-def _same_family(a: str, b: str, problem: str) -> bool | None:
-    """A letter that the problem does not use is a free parameter, and can have any name."""
-    bodies = [", ".join(named(item)[1] for item in members(text)) for text in (a, b)]
-    own_a, own_b = map(letters, bodies)
-    # Letters with no arithmetic around them are options or names.
-    if not (problem and own_a and own_b and all(re.search(r"[-+\d\\(]", t) for t in bodies)):
-        return False
-    if any(map(_has_prose, bodies)) or option_letter(a) or option_letter(b):
-        return False
-    used = letters(re.sub(r"\b(?:[a-z]{3,}|[A-Z][a-z]+|[aioubdswm][nfstryeop])\b", " ", problem))
-    olds, news = (own_a - own_b, own_b - own_a) if own_a != own_b else (own_a - used,) * 2
-    if len(olds) != 1 or len(news) != 1 or olds | news <= used:
-        return False
-    old, new = min(olds), min(news)
-    if old != new and (verdict := _same(substitute(a, old, new), b, problem)) is not False:
-        return doubted(verdict) if {old, new} & used else verdict
-    # 2k + 1 and 2k - 1 are one family if k runs over all the integers.
-    shifted = (substitute(a, old, f"({form})") for form in (f"{new}+1", f"{new}-1", f"-{new}"))
-    return None if any(_same(text, b, problem) for text in shifted) else False
 
 
 def _is_sentence(text: str, items: list[str]) -> bool:
@@ -185,10 +188,19 @@ def _is_sentence(text: str, items: list[str]) -> bool:
     return len(items) > 1 and re.match(r"(?i)(?:yes|no)\b", text) is not None
 
 
+def _core(item: str) -> str:
+    """The item without the words around its maths, unless they are a name or a unit."""
+    value = named(item)[1]
+    worded = _has_prose(value) or re.match(r"[A-Za-z]{3} [a-z]{2,3} ", value)
+    return maths_in(item) or item if worded else item
+
+
 def _has_prose(text: str) -> bool:
     """Whether a formula has words in it, which would be misread as products of letters."""
     return not parse_quantity(text) and any(len(w) > 3 for w in words(without_unit(text)))
 
 
 def _expanded(items: list[str], linked: bool) -> list[str]:
+    if any("\\pm" in item for item in items):
+        items = as_rows(items)
     return [choice for item in items for choice in sign_choices(item, linked=linked)]

@@ -9,6 +9,7 @@ from rewardvet.domains.math.notation import letters, substitute, words
 from rewardvet.domains.math.quantities import (
     SCALES,
     Quantity,
+    is_exact_form,
     is_unit,
     parse_quantity,
     roughly_same,
@@ -23,6 +24,7 @@ _ROUNDING = Fraction(1, 200)
 _DEGREES = re.compile(r" ?(?:\^ ?\\circ|\bdegrees?\b)")
 _ANGLE = re.compile(r"([\d.]+) ?\^ ?\\circ")
 _PLUS_CONSTANT = re.compile(r" ?\+ ?C$")
+_FLOOR = re.compile(r"(?<!sqrt)\[([^][]+)\]")
 _UNIT = re.compile(
     r"(?<=[\w})!]) ((?:[A-Za-z]{3,}|[ckmd]m|kg|ml|ft|sq|in|m)\b(?:[ ./]{1,2}[A-Za-z]+){0,5}"
     r"(?:\^\{?[23]\}?)?)$"
@@ -31,7 +33,7 @@ _UNIT = re.compile(
 
 def same_number(answer: Quantity, reference: Quantity) -> bool | None:
     """Equal is right, and a difference that rounding could explain is undecided."""
-    if same_quantity(answer, reference):
+    if same_quantity(answer, reference) or is_exact_form(answer, reference):
         return True
     return None if roughly_same(answer, reference) else False
 
@@ -49,8 +51,14 @@ def same_formula(answer: str, reference: str) -> bool | None:
         gaps = [gap for gap in values(f"({a})-({b})") if gap]
         if letters(a) and letters(b) and gaps and all(_equal(gap, gaps[0]) for gap in gaps):
             return all(constants) or None
-    natural = [re.sub(r"log(?! ?_)", "ln", text) for text in pair]
-    return doubted(_same_angle_or_measure(*natural)) if natural != list(pair) else False
+    if ("\\pi" in answer) != ("\\pi" in reference) and not _DEGREES.search(answer + reference):
+        # 60 may be pi/3 with the degree sign left out.
+        marked = [f"{text}^\\circ" if re.fullmatch(r"\d+", text) else text for text in pair]
+        if marked != list(pair) and _same_angle_or_measure(*marked):
+            return None
+    # Some write log for the natural logarithm, and square brackets for the floor.
+    other = [re.sub(r"log(?! ?_)", "ln", _FLOOR.sub(r"\\lfloor \1\\rfloor ", t)) for t in pair]
+    return _same_angle_or_measure(*other) if other != list(pair) else False
 
 
 def _same_angle_or_measure(answer: str, reference: str) -> bool | None:
@@ -130,7 +138,7 @@ def _same_measure(answer: str, reference: str) -> bool | None:
 
 def _quantity(text: str, other: str) -> Quantity | None:
     """In "2 m" the letter is a unit, unless the other side is a formula in m."""
-    is_algebra = re.search(r"\d ?[a-z]{1,2}$", text) and not parse_quantity(other)
+    is_algebra = re.search(r"[\d}](?: ?[a-z]){1,4}$", text) and not parse_quantity(other)
     return None if is_algebra and letters(text) <= letters(other) else parse_quantity(text)
 
 
@@ -147,7 +155,9 @@ def _with_unit(text: str, other: str) -> tuple[str, Quantity]:
     body = text[: match.start()]
     if re.search(r"\\(?!pi$)[a-z]+$", body) or words(body):
         return text, one
-    if len(match[1]) <= 3 and letters(match[1]) & (letters(body) | letters(_UNIT.sub("", other))):
+    if max(map(len, said)) <= 3 and letters(match[1]) & (
+        letters(body) | letters(_UNIT.sub("", other))
+    ):
         return text, one
     return body, replace(one, scale=SCALES.get(said[0], 1), unit=unit_of(said[0]))
 

@@ -8,9 +8,10 @@ from functools import lru_cache
 from rewardvet.chain import ChainT
 from rewardvet.domains.math.answers import options_of, read_statement, reply_of
 from rewardvet.domains.math.equivalence import equivalent
+from rewardvet.domains.math.notation import named
 from rewardvet.domains.math.prose import asked_unit
 from rewardvet.domains.math.quantities import in_one_unit, parse_quantity, plain, same_quantity
-from rewardvet.domains.math.verdicts import all_of, any_of
+from rewardvet.domains.math.verdicts import all_of, any_of, doubted
 from rewardvet.domains.math.wording import option_letter
 from rewardvet.progress import progress
 
@@ -37,6 +38,12 @@ def grade(response: str, reference: str | None, problem: str = "") -> bool | Non
         # Against a list, a tuple or a sentence, the parts of a statement may be one answer.
         whole = [statement.phrase, ", ".join(answers) if len(answers) > 1 else ""]
         verdict = any_of([verdict, *(matches(text, reference, problem) for text in whole if text)])
+    if (
+        verdict
+        and all(named(plain(text))[0] for text in (statement.phrase, reference))
+        and not is_simple
+    ):
+        verdict = matches(statement.phrase, reference, problem) or None  # the name counts too
     if statement.marked and statement.rivals and verdict is False:
         return None if _may_be_the_option(statement.rivals[0], reference, problem) else False
     if statement.marked or len(answers) > 1:
@@ -90,6 +97,10 @@ def matches(answer: str, reference: str, problem: str) -> bool | None:
     if not verdict and given and gold and given.unit and not gold.unit:
         # "$0.90" answers "how many cents" with 90.
         return same_quantity(given, replace(gold, unit=asked_unit(problem))) or verdict
+    if verdict is False and gold and re.search("percent", problem[-300:]) and gold.scale == 1:
+        # Asked for a percentage, a response may give the share: 1/8 for 12.5.
+        share = given and given.scale == 1 and 0 < given.value < 1
+        return doubted(equivalent(answer, f"{plain(reference)}%")) if share else False
     return verdict
 
 
@@ -98,11 +109,8 @@ def _option_text(text: str, options: dict[str, str]) -> str:
     if not (letter := option_letter(plain(text))):
         return text
     written = plain(text).partition(" ")[2]
-    return (
-        written
-        if (len(written) > 1 and not option_letter(written)) or written.isdigit()
-        else options.get(letter, text)
-    )
+    has_text = written.isdigit() or (len(written) > 1 and not option_letter(written))
+    return written if has_text else options.get(letter, text)
 
 
 def _may_be_the_option(value: str, reference: str, problem: str) -> bool:

@@ -1,6 +1,7 @@
 """Compare lists and tuples, given a way to compare their items."""
 
 import re
+from string import ascii_lowercase
 
 from rewardvet.domains.math.notation import (
     components,
@@ -9,6 +10,8 @@ from rewardvet.domains.math.notation import (
     letters,
     named,
     relation,
+    split,
+    words,
 )
 from rewardvet.domains.math.quantities import parse_quantity
 from rewardvet.domains.math.verdicts import Same, all_of, doubted
@@ -26,10 +29,12 @@ def same_lists(a: list[str], b: list[str], same: Same, problem: str) -> bool | N
     if len(a) == len(b) == 1:
         return same(a[0], b[0]) if "\\pm" not in a[0] + b[0] else None
     names = [[named(item)[0] for item in items] for items in (a, b)]
-    if all(names[0]) and set(names[0]) == set(names[1]) and len(set(names[0])) == len(a) == len(b):
-        by_name = dict(map(named, b))
-        return all_of(same(value, by_name[name]) for name, value in map(named, a))
-    rows_a, rows_b = _rows(a), _rows(b)
+    # In "3 cats, 5 dogs" the words do what names do.
+    for key_of in (lambda item: named(item)[0], lambda item: " ".join(words(item)).lower()):
+        by_key = {key_of(item): item for item in b}
+        if all(by_key) and len(by_key) == len(a) == len(b) and set(map(key_of, a)) == set(by_key):
+            return all_of(same(item, by_key[key_of(item)]) for item in a)
+    rows_a, rows_b = as_rows(a), as_rows(b)
     if (rows_a, rows_b) != (a, b):
         return same_lists(rows_a, rows_b, same, problem)
     if len(b) == 1 or len(a) == 1:
@@ -52,6 +57,8 @@ def _same_as_one(a: list[str], b: list[str], same: Same) -> bool | None:
     sides, signs = relation(one)
     if len(sides) > 2 and set(signs) in ({"<"}, {">"}):
         return in_order(sides, many, same) or doubted(in_order(sides[::-1], many, same))
+    if len(terms := split(one, ":")[::2]) == len(many):
+        return doubted(in_order(terms, many, same))
     entries = entries_of(named(one)[1])
     if entries and len(entries) == len(many) and not any(map(entries_of, many)):
         pair = (entries, many) if len(a) == 1 else (many, entries)
@@ -64,7 +71,7 @@ def _same_as_one(a: list[str], b: list[str], same: Same) -> bool | None:
     return all_of(same(x, y) for x in a for y in b)
 
 
-def _rows(items: list[str]) -> list[str]:
+def as_rows(items: list[str]) -> list[str]:
     """ "x = 1, y = 2 or x = 3, y = 4" as two tuples, each in the order of its letters."""
     pairs = [named(item) for item in items]
     names = [name or "" for name, _ in pairs]
@@ -72,10 +79,13 @@ def _rows(items: list[str]) -> list[str]:
     # x_1 and x_2 number the roots of one unknown, and words label a list in no set order.
     if width < 2 or not all(map(is_variable, names)) or len({name[0] for name in names}) == 1:
         return items
-    if any(letters(value) & set(names) for _, value in pairs):
+    if any(letters(value) & set(names) or components(value) for _, value in pairs):
         return items
     bases = [name[0] if "_" in name and name[-1].isdigit() else name for name in names]
     width = len(set(bases))
+    # Letters that follow each other have an order that goes without saying, unlike r and h.
+    if width == len(items) and "".join(sorted(set(bases))).lower() not in ascii_lowercase:
+        return items
     rows = [
         sorted(zip(bases[at : at + width], pairs[at : at + width], strict=True))
         for at in range(0, len(items), width)

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rewardvet.corpus.splitting import split_sentences
-from rewardvet.domains.math.notation import alternatives, letters, list_items, named, relation
+from rewardvet.domains.math.notation import (
+    alternatives,
+    letters,
+    list_items,
+    named,
+    relation,
+    words,
+)
 from rewardvet.domains.math.options import opening_letters
 from rewardvet.domains.math.prose import answers_in
 from rewardvet.domains.math.quantities import (
@@ -25,6 +32,7 @@ _MARKER = re.compile(
     | 答案[是为:：]{1,2}""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+_SET_AS_TEXT = re.compile(r"\\(?:text|mathrm) ?\{[^{}]*\}")
 _HINTS = (b"answer", b"####", b"a:", b"final result", b"correct option", b"correct choice")
 # A formula that fills the rest of its sentence, whatever spaces and line breaks it holds.
 _DELIMITED = re.compile(
@@ -130,6 +138,8 @@ def read_phrase(phrase: str, problem: str) -> list[str]:
         return [text]
     if picked := opening_letters(text):
         return picked
+    if _SET_AS_TEXT.search(phrase) and not words(_SET_AS_TEXT.sub(" ", phrase)):
+        return alternatives(phrase.rstrip(". "))  # all of it is LaTeX, as in a box
     items = alternatives(text)
     if "\\begin{" in text or (
         len(items) == 1 and len(list_items(text)) > 1 and not in_one_unit(text)

@@ -1,66 +1,11 @@
 """Take a written answer apart: lists, brackets, names, relations and closing qualifiers."""
 
 import re
-from functools import lru_cache
 from itertools import product
 
 from rewardvet.domains.math.quantities import in_one_unit, plain
+from rewardvet.domains.math.spelling import normal
 
-_SYMBOLS = str.maketrans(
-    {
-        "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": r"\ne ", "≈": r"\approx ", "∈": r"\in ",
-        "∪": r"\cup ", "∞": r"\infty ", "∅": r"\emptyset ", "±": r"\pm ", "∓": r"\mp ",
-        "×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": r"\div ", "√": r"\sqrt ",
-        "π": r"\pi ", "α": r"\alpha ", "β": r"\beta ", "θ": r"\theta ", "λ": r"\lambda ",
-        "φ": r"\phi ", "ω": r"\omega ", "∠": r"\angle ", "°": r"^\circ ", "²": "^2", "³": "^3",
-        "ℝ": r"\mathbb{R}", "ℤ": r"\mathbb{Z}", "ℕ": r"\mathbb{N}",
-        "（": "(", "）": ")", "，": ",", "；": ";", "：": ":", "或": " or ",
-    }
-    | {chr(ord("①") + n): f"{n + 1}, " for n in range(9)}
-)  # fmt: skip
-_SPELLINGS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\\le(?:q(?:slant)?)?(?![a-z])", "<="),
-        (r"\\ge(?:q(?:slant)?)?(?![a-z])", ">="),
-        (r"\\lt(?![a-z])", "<"),
-        (r"\\gt(?![a-z])", ">"),
-        (r"\\neq(?![a-z])|\\not ?=", r"\\ne "),
-        (r"\\(?:bigcup|cupdot|sqcup)(?![a-z])|(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup "),
-        (r"\\(?:lor|vee)(?![a-z])", " or "),
-        (r"\\(?:land|wedge)(?![a-z])", " and "),
-        (r"\\varnothing|\\\{ ?\\\}", r"\\emptyset "),
-        (r"\\var(phi|epsilon|theta)", r"\\\1"),
-        (r"\\[lr]vert|\\vert|\\mid(?![a-z])", "|"),
-        (r"\\langle", "("),
-        (r"\\rangle", ")"),
-        (r"\^ ?\{ ?\\circ ?\}|\\degree", r"^\\circ "),
-        (r"(?<![\\A-Za-z])pi\b", r"\\pi "),
-        (r"(?<![\\A-Za-z])(?:[Ii]nfinity|inf|oo)\b", r"\\infty "),
-        (r"\\mathbb ?\{? ?([A-Z]) ?\}|\\mathbb ([A-Z])", r"\\mathbb{\1\2}"),
-        (r"\\overrightarrow", r"\\vec"),
-        (r"\\(?:vec|boldsymbol) ?\{ ?(\w) ?\}", r" \1 "),
-        (r"_ ?\{ ?(\w) ?\}", r"_\1"),
-        (r"\\sqrt (\d+(?:\.\d+)?)", r"\\sqrt{\1}"),
-        (r"\s+", " "),
-        (r"^\(1\) (.*[,;]|.* and) \(2\) ", r"\1 "),
-        (r"(?:, ?)+(?=, |$)", ""),
-        (r" ?\( ?or ([^()]*)\)$", r" or \1"),
-        (r"(?<=[\d}]) \( ?(?!not|no |wrong|sqrt|log|sin|cos|tan)[A-Za-z]{3}[a-z ]* ?\)", ""),
-        (r"^\([a-z, ]+\) ?\\in ?(?=\\\{ ?\()", ""),
-        (r"(?<=\d) squared\b", "^2"),
-        (r"(?<=\d) (?:[ckm]?m|ft|in) ?(?=\\times)", ""),
-        (r"^(\d+) to (\d+)$", r"\1:\2"),
-    )
-]
-_MATRIX = re.compile(r"\\begin\{([pbB]?matrix)\}(.*?)\\end\{\1\}")
-_ARRAY = re.compile(r"[(\[] ?\\begin\{(array)\} ?\{[lcr]+\}(.*?)\\end\{array\} ?[)\]]")
-_SYSTEM = re.compile(
-    r"(?:\\\{ ?)?\\begin\{(cases|aligned|align\*?|array)\}(?:\{[lcr]+\})?(.*?)\\end\{\1\}"
-)
-_REPEATING = re.compile(
-    r"(?<!\d)(\d{0,30})\.(\d{0,30}) ?\\(?:overline|bar|dot) ?\{(\d{1,30})\}(?! ?\\dot)"
-)
 _LIST_MARK = r",? \b(?:or|and)\b |;|,(?!\d{3}(?!\d))|(?<!\d),"
 _MOST_PARTS = 12
 _NUMBERS_IN_A_ROW = re.compile(r"-?[\d.]+(?: -?[\d.]+){2,}")
@@ -104,17 +49,6 @@ _DECLARATION = re.compile(
       | \\forall | \\in\ ?{_NUMBER_SET} | {_VARIABLE}(?![A-Za-z]) | [ ,;()] )*+""",
     re.VERBOSE,
 )
-
-
-@lru_cache(maxsize=1024)
-def normal(answer: str) -> str:
-    """One spelling for each symbol. A matrix becomes a tuple, and a system of equations a list."""
-    text = plain(answer).translate(_SYMBOLS)
-    for pattern, replacement in _SPELLINGS:
-        text = pattern.sub(replacement, text)
-    text = _ARRAY.sub(_as_tuple, _MATRIX.sub(_as_tuple, text))
-    text = _REPEATING.sub(_as_fraction, _SYSTEM.sub(_as_list, text))
-    return text.strip()
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -234,6 +168,12 @@ def qualified(text: str) -> tuple[str, str]:
         if body and balanced and (re.search(r"[\d\\=]", body) or not words(body)):
             harmless = _DECLARATION.fullmatch(clause)
             return body, "" if harmless else clause.strip(",; ")
+    body, *rest = split(text, ",")[::2]
+    # In "y = 2x, x > 0" the second part limits a letter of the first.
+    if len(rest) == 1 and relation(body)[1] == ["="] and re.search(r"[<>]|\\(?:in|ne)\b", rest[0]):
+        limited = letters(rest[0])
+        if limited and limited <= letters(named(body)[1]):
+            return body, rest[0]
     return text, ""
 
 
@@ -268,21 +208,3 @@ def sign_choices(text: str, *, linked: bool) -> list[str]:
         )
         for choice in choices
     ]
-
-
-def _as_tuple(match: re.Match[str]) -> str:
-    rows = [row.split("&") for row in match[2].split("\\\\") if row.strip()]
-    cells = [", ".join(cell.strip() for cell in row) for row in rows]
-    flat = len(rows) == 1 or all(len(row) == 1 for row in rows)
-    return f"({', '.join(cell if flat else f'({cell})' for cell in cells)})"
-
-
-def _as_list(match: re.Match[str]) -> str:
-    rows = [re.sub(r"^ ?&|& ?(?==)", "", row).strip(",; ") for row in match[2].split("\\\\")]
-    return ", ".join(re.sub(r",? ?& ?(?:if |when |for )?", " if ", row) for row in rows if row)
-
-
-def _as_fraction(match: re.Match[str]) -> str:
-    whole, fixed, period = match.groups()
-    top = int(whole + fixed + period) - int(whole + fixed or 0)
-    return rf"\frac{{{top}}}{{{'9' * len(period)}{'0' * len(fixed)}}}"

@@ -13,6 +13,11 @@ _OPTION = re.compile(
 LETTERS = re.compile(
     r"(?:(?:[Oo]ptions? |[Cc]hoice |either )?\(?\b[A-J]\b\)?(?:,? or |,? and |, ?|/)?)+"
 )
+# Further options with their text, as in "(A) 3, (B) 5 or (C) 7".
+_LISTED = re.compile(
+    r"(?:(?: (?!(?:because|since|as|than|not|unlike|while|whereas|but|over|and|so|is|of)\b)"
+    r"[^\s(),]+){1,3}?(?:,? or|,)? \([A-J]\)(?! (?:is|was|would|does|fails)\b))+"
+)
 # After these a capital is an option, and not the start of "A circle" or "B + 1".
 _AFTER_A_LETTER = re.compile(
     r" ?(?:because|since|as|which|given|due|based|so|is|here|and|but|for|with|in|the)\b"
@@ -36,7 +41,10 @@ def opening_letters(text: str) -> list[str]:
         run = re.split(r", and (?=\(?[A-J]\)?$)", run)[0] if run.count(",") == 1 else run
     closed = ")" in run or run[-1] in ", " or run[0] in "Oo" or run.startswith(("choice", "Choice"))
     if closed or _AFTER_A_LETTER.match(text, match.end()):
-        return re.findall(r"\b[A-J]\b", run)
+        listed = _LISTED.match(text, match.end())
+        return re.findall(r"\b[A-J]\b", run) + re.findall(
+            r"\(([A-J])\)", listed[0] if listed else ""
+        )
     return []
 
 

@@ -184,35 +184,64 @@ def same_quantity(a: Quantity, b: Quantity) -> bool:
     return a.value * a.scale == b.value * b.scale
 
 
+def is_exact_form(answer: Quantity, reference: Quantity) -> bool:
+    """Whether the reference is the answer's endless decimal, rounded: 0.714 for 5/7.
+
+    It takes two decimals and three digits, which a wrong fraction is unlikely to meet by chance.
+    """
+    if (
+        not _is_endless(answer)
+        or reference.places < 2
+        or abs(reference.value) * 10**reference.places < 100
+    ):
+        return False
+    return any(
+        2 * abs(answer.value * a / b - reference.value) * 10**reference.places <= 1
+        for a, b in _common_sizes(answer, reference)
+    )
+
+
 def roughly_same(answer: Quantity, reference: Quantity) -> bool:
     """Whether rounding could explain the difference, so that only the question's setter can say.
 
     Either one is the other cut to fewer decimals, or the reference is a decimal, and so may be
-    rounded itself, and the answer is within 0.2% of it. A whole reference is taken as exact.
+    rounded itself, and the answer is within 0.2% of it. A whole reference is taken as exact,
+    unless an endless decimal rounds to it.
     """
-    sizes = [Fraction(q.scale) for q in (answer, reference)]
-    readings = [sizes, [Fraction(1)] * 2] if 1 in sizes else [sizes]
-    if answer.unit and reference.unit:
-        (kind_a, size_a), (kind_b, size_b) = _UNITS[answer.unit], _UNITS[reference.unit]
-        readings = [[a * size_a, b * size_b] for a, b in readings if kind_a == kind_b]
-    for a, b in readings:
-        gap, size = abs(answer.value * a - reference.value * b), abs(reference.value * b)
+    for a, b in _common_sizes(answer, reference):
+        given, size = answer.value * a / b, abs(reference.value)
+        gap = abs(given - reference.value)
         if reference.value.denominator == 1 and a == b:
-            continue
-        amounts = [abs(answer.value * a), size]
-        steps = [unit / 10**q.places * bool(q.places) for q, unit in ((answer, a), (reference, b))]
-        for step, amount in zip(steps, amounts, strict=True):
-            cut_short = gap < step and amount == min(amounts)
-            if (2 * gap <= step or cut_short) and 40 * gap <= size:
+            if _is_endless(answer) and 2 * gap <= 1 and 200 * gap <= size:
                 return True
-        if reference.places and 500 * gap <= size:
-            # With as many decimals on each side, only the last digit can be rounding's doing.
-            return answer.places != reference.places or gap <= max(steps)
+            continue
+        for side, amount, unit in ((answer, abs(given), a / b), (reference, size, Fraction(1))):
+            step = unit / 10**side.places
+            cut_short = gap < step and amount == min(abs(given), size)
+            if side.places and (2 * gap <= step or cut_short) and 40 * gap <= size:
+                return True
+        if reference.places and 500 * gap <= size and gap.denominator > 1:
+            return True
     return False
 
 
+def _is_endless(quantity: Quantity) -> bool:
+    return not quantity.places and (quantity.value * 10**12).denominator > 1
+
+
+def _common_sizes(a: Quantity, b: Quantity) -> list[tuple[Fraction, Fraction]]:
+    """The pairs of factors that bring two numbers to one unit and scale."""
+    sizes = [(Fraction(a.scale), Fraction(b.scale))]
+    if 1 in sizes[0]:
+        sizes.append((Fraction(1), Fraction(1)))
+    if not (a.unit and b.unit):
+        return sizes
+    (kind_a, size_a), (kind_b, size_b) = _UNITS[a.unit], _UNITS[b.unit]
+    return [(x * size_a, y * size_b) for x, y in sizes if kind_a == kind_b]
+
+
 def in_one_unit(answer: str) -> list[str]:
-    """ "2 hours 30 minutes" in hours and in minutes. Empty for any other text."""
+    """ "2 hours 30 minutes" in hours, in minutes and as 2:30. Empty for any other text."""
     parts = _TWO_UNITS.fullmatch(plain(answer))
     large, small = map(parse_quantity, parts.groups()) if parts else (None, None)
     if not (large and small and large.unit and small.unit):
@@ -221,7 +250,8 @@ def in_one_unit(answer: str) -> list[str]:
     if kind_a != kind_b or small.value * size_b >= size_a:
         return []
     total = large.value * size_a + small.value * size_b
-    return [f"{total / size_a} {large.unit}", f"{total / size_b} {small.unit}"]
+    clock = [f"{large.value}:{int(small.value):02}"] if size_a == 60 * size_b else []
+    return [f"{total / size_a} {large.unit}", f"{total / size_b} {small.unit}", *clock]
 
 
 def restates(first: str, second: str) -> bool:

@@ -11,6 +11,7 @@ from rewardvet.domains.math.notation import (
     components,
     inside,
     is_variable,
+    letters,
     members,
     relation,
     split,
@@ -109,7 +110,7 @@ def _read(text: str, variables: set[str]) -> _Region | None:
         found = [_read(part, variables) for part in parts]
         # Conditions narrow each other, but a list of intervals or of values adds up.
         narrows = "\\cap" in text or all(set(relation(p)[1]) - {"="} for p in parts)
-        narrows = narrows and bool(re.search(r" and |\\cap|\\ne\b|\\mathbb", text))
+        narrows = narrows and bool(re.search(r" and |\\cap|\\ne\b|\\mathbb|\\in ?R", text))
         return _intersection(found) if narrows else _union(found)
     sides, signs = relation(text)
     if signs:
@@ -131,7 +132,14 @@ def _read(text: str, variables: set[str]) -> _Region | None:
 def _read_relation(sides: list[str], signs: list[str], variables: set[str]) -> _Region | None:
     if signs == [r"\in"] or (signs == ["="] and looks_like_region(sides[1])):
         return _read(sides[1], variables)
+    if len(sides) == 2 and (inner := inside(sides[0], "|", "|")) and is_variable(inner):
+        sign, bound = signs[0], sides[1]
+        if sign[0] == "<":
+            return _read(f"-({bound}) {sign} {inner} {sign} {bound}", variables)
+        return _read(f"{inner} {sign} {bound} or -({bound}) {sign} {inner}", variables)
     unknowns = [side for side in sides if is_variable(side) and side != "e"]
+    if len(sides) == 3 and len(letters(sides[1])) > 1 and not letters(f"{sides[0]} {sides[2]}"):
+        unknowns = [sides[1]]  # the range of f(x) or of a + b
     variable = sides[1] if len(sides) == 3 else "x" if "x" in unknowns else "".join(unknowns)
     if len(sides) > 3 or variable not in unknowns or not all(sides):
         return None

@@ -4,7 +4,8 @@ import re
 
 from rewardvet.domains.math.formulas import same_equation, solves
 from rewardvet.domains.math.lists import in_order, squeezed
-from rewardvet.domains.math.notation import components, letters, named, normal, relation
+from rewardvet.domains.math.notation import components, is_variable, letters, named, relation
+from rewardvet.domains.math.spelling import normal
 from rewardvet.domains.math.verdicts import Same, all_of, any_of, doubted
 
 
@@ -13,6 +14,10 @@ def same_relation(a: str, b: str, same: Same, problem: str) -> bool | None:
     (sides_a, signs_a), (sides_b, signs_b) = _ascending(a), _ascending(b)
     if not all(sides_a + sides_b):
         return None
+    if any(len(s) > 2 and all(map(is_variable, s)) for s in (sides_a, sides_b)) and not (
+        signs_a and signs_b
+    ):
+        return None if components(a) or components(b) else False  # a = b = c against (t, t, t)
     if set(signs_a + signs_b) <= {"=", "\\approx"}:
         if signs_a == signs_b == ["="] and letters(a) and letters(b):
             if in_order(sides_a, sides_b, same):
@@ -23,6 +28,18 @@ def same_relation(a: str, b: str, same: Same, problem: str) -> bool | None:
                 or named(b)[0]
             ):
                 return verdict
+        if "\\approx" in signs_a + signs_b and same(sides_a[0], sides_b[0]):
+            return True
+        if any(
+            len(s) > 2 and letters(s[0]) - letters(s[1]) and letters(s[1])
+            for s in (sides_a, sides_b)
+        ):
+            # Several equations in a chain, as for a line in space.
+            return (
+                in_order(sides_a, sides_b, same)
+                or _same_result(sides_a, sides_b, same, problem)
+                or None
+            )
         return _same_result(sides_a, sides_b, same, problem)
     if not (signs_a and signs_b):
         return None if (letters(a) and letters(b)) or components(a) or components(b) else False

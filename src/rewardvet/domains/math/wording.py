@@ -4,18 +4,27 @@ import re
 
 from rewardvet.domains.math.notation import letters, words
 from rewardvet.domains.math.prose import answers_in
-from rewardvet.domains.math.quantities import DECIMAL, NUMBER_WORDS, parse_quantity, roughly_same
+from rewardvet.domains.math.quantities import (
+    DECIMAL,
+    NUMBER_WORDS,
+    SCALES,
+    parse_quantity,
+    roughly_same,
+    unit_of,
+)
 
 _CHOICE = re.compile(
-    r"(?:[Oo]ption |[Cc]hoice )?(?:\( ?([A-Ja-j]) ?\)(?:[:.]? (?![-+=*/]|(?:or|and) \(?[A-J]\b).*)?"
+    r"(?:[Oo]ption |[Cc]hoice )?(?:\( ?([A-Ja-j]) ?\)(?:[:.]? (?![-+=*/]|(?:or|and) \(?[A-J]\b"
+    r"|.*(?:[,;] |(?:or|and) )\(?(?:[A-Ja-j]|ii)\)).*)?"
     r"|([A-J])(?:[).:](?: .*)?)?)"
 )
+_SELECTION = re.compile(r"[A-Z](?:(?:, ?| |,? and )?[A-Z]){1,9}")
 _IN_BASE = re.compile(r"([0-9A-F]+)_\{? ?\(?(\d+)\)? ?\}?")
 _CLOCK = re.compile(r"0?(\d{1,2})(?::([0-5]\d))? ?(?:([ap])\.? ?m|o'clock)?", re.IGNORECASE)
 _ONLY_WORDS = re.compile(r"[^\W\d_]+(?:[ ,'’./-]+[^\W\d_]+)*[!?]*")
 _SYNONYMS = {
-    "yes": "yes|true|possible|it is possible",
-    "no": "no|false|impossible|not possible|it is impossible|it is not possible",
+    "yes": "yes|true|correct|possible|it is possible",
+    "no": "no|false|incorrect|impossible|not possible|it is impossible|it is not possible",
     "infinite": r"\+?\\infty|infinite|infinitely many",
     "none": r"none|\\emptyset|(?:the )?empty set|does not exist|dne"
     r"|(?:there (?:is|are) )?no (?:such |real |integer )*"
@@ -30,6 +39,22 @@ _MATHEMATICAL = re.compile(
     + r")\b"
 )
 _SPOKEN_FORMULA = re.compile(r"[\\^!]|\b(?:pi|e|root|squared?|cubed?|over|times|power|log\w*)\b")
+_AROUND_MATHS = re.compile(
+    r"(?P<before>(?:(?:[A-Za-z'’]{2,}:?|[Aa](?= [a-z]{3})) ){0,20}+)(?P<maths>.{1,200}?)"
+    r"(?P<after>(?: (?:[A-Za-z'’/]{2,}|a(?= [a-z]{3}))){0,20})"
+)
+_MATHEMATICAL_OR_LIMITING = re.compile(
+    r"n't|\b(?:no|not|never|cannot|wrong|incorrect|except|most|least|more|less|fewer|under|above"
+    r"|below|before|after|between|or|if|unless|minus|plus|all|any|every|even|odd|multiples?|powers?"
+    r"|divis\w+|half|halves|thirds?|twice|double|dozen|negative|sin|cos|tan|ln|sqrt|mod\w*|"
+    + "|".join([*NUMBER_WORDS, *SCALES])
+    + r")\b"
+)
+_TOTAL_OF = re.compile(
+    r"\b(?:total|value|speed|area|length|rate|ratio|probability|equal) (?:of|to) "
+)
+# Nouns and verbs that only repeat the question, as in "Ann wins" for "Who wins?".
+_FILLER = re.compile(r" (?:wins?|will win|player|triangle|function|quadrant|numbers?)\b")
 _OPPOSITES = [
     ({"gain", "profit", "increase", "more", "up"}, {"loss", "decrease", "less", "fewer", "down"}),
     ({"north"}, {"south"}),
@@ -51,6 +76,8 @@ def same_code(a: str, b: str) -> bool | None:
     x, y = option_letter(a), option_letter(b)
     if (x or y) and all(len(t) == 1 or option_letter(t) or parse_quantity(t) for t in (a, b)):
         return (x or a.upper()) == (y or b.upper())
+    if all(map(_SELECTION.fullmatch, (a, b))) and (a.isalpha() != b.isalpha()):
+        return re.findall("[A-Z]", a) == re.findall("[A-Z]", b) or None  # AC and "A, C"
     first, second = _CLOCK.fullmatch(a), _CLOCK.fullmatch(b)
     if first and second:
         halves = {half.lower() for half in (first[3], second[3]) if half}
@@ -77,6 +104,31 @@ def point_opposite_ways(a: str, b: str) -> bool:
     )
 
 
+def about_different_things(a: str, b: str) -> bool:
+    """Whether each has a word that the other lacks, as "May 3" and "June 3" do."""
+    x, y = ({word[:3].lower() for word in words(text)} - {"the", "are"} for text in (a, b))
+    return bool(x - y and y - x)
+
+
+def says_minus(text: str) -> bool:
+    """Whether a word such as "loss" may stand for a minus sign."""
+    return not _OPPOSITES[0][1].isdisjoint(re.findall(r"[a-z]+", text.lower()))
+
+
+def maths_in(text: str) -> str | None:
+    """The 12 of "Ann walks 12 km a day". None if the words could change what it means."""
+    match = _AROUND_MATHS.fullmatch(text)
+    if not match or words(match["maths"]) or not re.search(r"[\d\\=]", match["maths"]):
+        return None
+    said = f"{match['before']} {match['after']}".lower()
+    if _MATHEMATICAL_OR_LIMITING.search(said) or _SPOKEN_FORMULA.search(said):
+        return None
+    if re.search(r"\b(?:by|to|from|than|of) $", match["before"]) and not _TOTAL_OF.search(said):
+        return None
+    unit = match["after"].split()[:1]
+    return " ".join([match["maths"], *filter(unit_of, unit)])
+
+
 def is_wording(text: str, other: str) -> bool:
     """Whether the text is only words. A run of the other side's letters is a product."""
     if _meaning(text) in _SYNONYMS:
@@ -85,7 +137,7 @@ def is_wording(text: str, other: str) -> bool:
         return True
     if not (_ONLY_WORDS.fullmatch(text) and words(text)) or parse_quantity(text):
         return False
-    return not (text.isalpha() and set(text) == letters(other) and not other.isalpha())
+    return not (text.isalpha() and set(text) == letters(other) and not words(other))
 
 
 def same_wording(answer: str, reference: str) -> bool | None:
@@ -104,17 +156,13 @@ def same_wording(answer: str, reference: str) -> bool | None:
             return False
     if all(worded):
         names = [set(text.split()) for text in (x, y)]
-        shorter = min(x, y, key=len)
+        shorter, longer = sorted((x, y), key=len)
         if max(map(len, names)) > _LONGEST_NAME or {x, y} == {"no", "none"}:
             return None
         if x.removesuffix("s") == y.removesuffix("s"):
             return True
         within = names[0] <= names[1] or names[1] <= names[0] or len(names[0] & names[1]) > 1
-        return (
-            None
-            if within or (len(shorter) > 2 and max(x, y, key=len).startswith(shorter))
-            else False
-        )
+        return None if within or (len(shorter) > 2 and longer.startswith(shorter)) else False
     if worded[0]:
         if x == "none":
             return None if reference == "0" or words(reference) else False
@@ -149,4 +197,5 @@ def _may_state(answer: str, reference: str) -> bool | None:
 
 def _meaning(text: str) -> str:
     text = re.sub(r"^(?:the|an?) (?=\w{3})", "", text.lower().rstrip("!"))
-    return next((key for key, forms in _SYNONYMS.items() if re.fullmatch(forms, text)), text)
+    meanings = (key for key, forms in _SYNONYMS.items() if re.fullmatch(forms, text))
+    return next(meanings, _FILLER.sub("", text))
