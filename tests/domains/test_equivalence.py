@@ -108,6 +108,8 @@ TRIPLES = [
         r"x = (-1)^m \frac{\pi}{6} + m\pi",
         r"x = \pm\frac{\pi}{6} + 2m\pi",
     ),
+    ("7", r"7 \text{ at } x = 2", r"2 \text{ at } x = 7"),
+    ("40 s", "40", "41"),
     # words
     ("3 cats, 5 dogs", r"5 \text{ dogs}, 3 \text{ cats}", r"3 \text{ dogs}, 5 \text{ cats}"),
     (r"\text{Mia will win 14 games}", "14", "15"),
@@ -182,6 +184,7 @@ def test_what_cannot_be_compared_is_undecided(answer, reference):
         ("786.12", "785.12"),
         ("y + 1", "x + 1"),
         ("D", "E"),
+        ("2 n", "2"),
         ("east", "west"),
         ("DE", "DF"),
         ("a = 11, b = 12", "12"),
@@ -217,3 +220,8 @@ def test_the_problem_can_make_a_difference_doubtful():
     assert verdicts("(0, 2)", "[0, 2]", "Find the range of f.") == {False}
     assert verdicts("1/8", "12.5", "What percent is left?") == {None}
     assert verdicts("1/8", "12.5", "How much is left?") == {False}
+    assert verdicts("66.7", "67", "How far, to the nearest mile?") == {None}
+    assert verdicts("66.7", "67", "How far is it?") == {False}
+    assert verdicts("5", r"n \ge 5", "Find the least n.") == {None}
+    assert verdicts("5", r"n \ge 5", "Find every n.") == {False}
+    assert verdicts("90", "1.5 hours", "How many minutes does it take?") == {True}

@@ -37,12 +37,9 @@ from rewardvet.domains.math.wording import (
 _LONGEST_ANSWER = 20_000
 _MOST_BRACKETS = 400
 _DECIMAL_COMMA = re.compile(r"-?\d+,(?!\d{3}$)\d+")
-# Textbooks differ on whether such an interval holds its ends.
-_ASKS_WHERE_MONOTONIC = re.compile(
-    r"(?:creasing|monotonic\w*) interval"
-    r"|intervals? (?:of|where|[io]n which) .{0,50}(?:creas|monoton)"
+_WHERE_REACHED = re.compile(
+    r"\(?(?:(?:achieved|attained|reached) )?(?:at|when|for)(?:,? (?:and )?[a-z] ?= ?[^ ,]+)+"
 )
-_OPENED = str.maketrans("[]", "()")
 _LEAD_IN = re.compile(
     r"(?i)(?:(?:only|exactly|approximately|about|both|either) |\\approx ?"
     r"|(?:for )?(?:all|any) (?:positive )?(?:integers?|reals?(?: numbers?)?) "
@@ -83,9 +80,10 @@ def _same_under_conditions(a: str, b: str, problem: str) -> bool | None:
     verdict = _same(a, b, problem)
     if verdict is False:
         verdict = same_family(a, b, partial(_same, problem=problem), problem)
-    if verdict is False and "[" in a + b and _ASKS_WHERE_MONOTONIC.search(problem):
-        verdict = doubted(_same(a.translate(_OPENED), b.translate(_OPENED), problem))
     clauses = {re.sub(r"\b(?:for|where|with|when|if)\b|[ (),]", "", c) for c in (limit_a, limit_b)}
+    # "5 when x = 2" only says where the number is reached.
+    if not letters(a + b) and all(not c or _WHERE_REACHED.fullmatch(c) for c in (limit_a, limit_b)):
+        return doubted(verdict) if limit_a and limit_b and len(clauses) > 1 else verdict
     if len(clauses) == 1 or (limit_a and limit_b and _same(limit_a, limit_b, problem)):
         return verdict
     # A clause can define a letter of the answer, and then even a mismatch is unsure.

@@ -10,6 +10,7 @@ from rewardvet.domains.math.verdicts import Same, doubted
 from rewardvet.domains.math.wording import option_letter
 
 _ENGLISH = re.compile(r"\b(?:[a-z]{3,}|[A-Z][a-z]+|[aioubdswm][nfstryeop])\b")
+_LETTER_AFTER = re.compile(r"(?<=[\d}]) [A-Zghls]$")
 _TURNS = range(-8, 9)
 _MOST_PARAMETERS = 3
 _MOST_BRANCHES = 4
@@ -20,6 +21,11 @@ def same_family(a: str, b: str, same: Same, problem: str) -> bool | None:
     items = [[named(item)[1] for item in members(text)] for text in (a, b)]
     bodies = [", ".join(each) for each in items]
     own_a, own_b = map(letters, bodies)
+    used = letters(_ENGLISH.sub(" ", problem)) if own_a or own_b else set()
+    if problem and not (own_a and own_b) and not (own_a | own_b) & used:
+        # In "5 s" a letter that the problem does not use is a unit.
+        bare = [_LETTER_AFTER.sub("", text) for text in (a, b)]
+        return bare != [a, b] and same(bare[0], bare[1])
     # Letters with no arithmetic around them are options or names.
     if not (problem and own_a and own_b and all(re.search(r"[-+\d\\(]", t) for t in (a, b))):
         return False
@@ -29,10 +35,11 @@ def same_family(a: str, b: str, same: Same, problem: str) -> bool | None:
         or option_letter(b)
     ):
         return False
-    used = letters(_ENGLISH.sub(" ", problem))
     if not (own_a | own_b) & used and (verdict := _same_angles(*items)) is not None:
         return verdict
     olds, news = (own_a - own_b, own_b - own_a) if own_a != own_b else (own_a - used,) * 2
+    if olds and len(olds) != len(news) and news - used:
+        return None  # the reference has letters of its own, which may stand for anything
     if not 0 < len(olds) == len(news) <= _MOST_PARAMETERS or olds | news <= used:
         return False
     for order in permutations(sorted(news)) if olds != news else ():

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 from rewardvet.chain import ChainT
 from rewardvet.domains.math.answers import options_of, read_statement, reply_of
+from rewardvet.domains.math.context import in_context
 from rewardvet.domains.math.equivalence import equivalent
 from rewardvet.domains.math.notation import named
-from rewardvet.domains.math.prose import asked_unit
-from rewardvet.domains.math.quantities import in_one_unit, parse_quantity, plain, same_quantity
-from rewardvet.domains.math.verdicts import all_of, any_of, doubted
+from rewardvet.domains.math.quantities import in_one_unit, parse_quantity, plain
+from rewardvet.domains.math.verdicts import all_of, any_of
 from rewardvet.domains.math.wording import option_letter
 from rewardvet.progress import progress
 
@@ -85,7 +85,7 @@ def final_answer(reference: str) -> str:
 
 
 def matches(answer: str, reference: str, problem: str) -> bool | None:
-    """Like `same_answer`, with the problem's options and the unit that it asks for."""
+    """Like `same_answer`, with the problem's options and what its question asks for."""
     if _MISSING.fullmatch(reference.strip()):
         return None
     letters = option_letter(plain(answer)), option_letter(plain(reference))
@@ -93,15 +93,7 @@ def matches(answer: str, reference: str, problem: str) -> bool | None:
         options = options_of(problem)
         answer, reference = (_option_text(text, options) for text in (answer, reference))
     verdict = answer == reference or equivalent(answer, reference, problem)
-    given, gold = parse_quantity(answer), parse_quantity(reference)
-    if not verdict and given and gold and given.unit and not gold.unit:
-        # "$0.90" answers "how many cents" with 90.
-        return same_quantity(given, replace(gold, unit=asked_unit(problem))) or verdict
-    if verdict is False and gold and re.search("percent", problem[-300:]) and gold.scale == 1:
-        # Asked for a percentage, a response may give the share: 1/8 for 12.5.
-        share = given and given.scale == 1 and 0 < given.value < 1
-        return doubted(equivalent(answer, f"{plain(reference)}%")) if share else False
-    return verdict
+    return verdict or any_of([verdict, in_context(answer, reference, problem)])
 
 
 def _option_text(text: str, options: dict[str, str]) -> str:

@@ -32,6 +32,7 @@ _NUMBER_SET = r"(?:\\mathbb\{[ZNRQC]\}|[ZNRQ])(?:\ ?[\^_]\ ?(?:[+*0]|\{[^{}]{1,9
 _QUALIFIER = re.compile(
     rf"""(?:[,;]\ ?|\ \(?|\()
     (?: (?:for|where|with|when|whenever|if|provided|such\ that|excluding|except)\ | \\forall
+      | (?:achieved|attained|reached|because|since)\ | at\ (?=[a-z]\ ?=)
       | (?:\\pmod|\\b?mod|mod)\b
       | {_VARIABLE}(?:\ ?,\ ?{_VARIABLE}){{0,8}}\ ?
         (?:\\in\ ?{_NUMBER_SET}(?![\w{{])|\ (?:is\ )?(?:an?|any)\ [a-z]) )""",
