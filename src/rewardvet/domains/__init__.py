@@ -1,1 +1,45 @@
-"""What right means in each field."""
+"""What right means in each field. A module here that has `DOMAIN` or `DOMAINS` adds to them."""
+
+import pkgutil
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+
+from rewardvet.chain import Chain
+from rewardvet.domain import Domain
+from rewardvet.errors import InputError
+
+_SAMPLE = 100
+# A small part of the data that cannot be attacked is enough to withhold a pass.
+_UNCOVERED_SHARE = 0.1
+
+
+@cache
+def domains() -> dict[str, Domain]:
+    """The built-in domains by name, the most particular first."""
+    found: list[Domain] = []
+    for each in pkgutil.iter_modules(__path__):
+        names = vars(import_module(f"{__name__}.{each.name}"))
+        found += [names["DOMAIN"]] if "DOMAIN" in names else names.get("DOMAINS", ())
+    return {domain.name: domain for domain in sorted(found, key=lambda domain: -domain.rank)}
+
+
+def given_domain(domain: str | Domain) -> Domain:
+    if isinstance(domain, Domain):
+        return domain
+    if domain not in domains():
+        raise InputError(f"There is no domain {domain!r}. Choose from {', '.join(domains())}.")
+    return domains()[domain]
+
+
+def detect_domain(chains: Sequence[Chain]) -> Domain:
+    """The most particular domain that suits most problems. With none that does, `open`."""
+    sample = list({chain.problem: chain for chain in reversed(chains)}.values())
+    sample = sample[:: max(len(sample) // _SAMPLE, 1)]
+    referenced = [chain for chain in sample if chain.reference is not None] or sample
+    for domain in domains().values():
+        among, share = (referenced, 0.5) if domain.covered else (sample, _UNCOVERED_SHARE)
+        if sum(map(domain.suits, among)) > share * len(among):
+            return domain
+    has_labels = any(chain.correct is not None or not chain.steps for chain in sample)
+    return domains()["structured" if has_labels else "open"]

@@ -1,1 +1,70 @@
 """Maths: numbers and formulas, stated in a box or in prose."""
+
+import re
+from fractions import Fraction
+from typing import ClassVar
+
+from rewardvet.chain import Chain
+from rewardvet.domain import Domain
+from rewardvet.domains.math import grading, rewriting
+from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.math.quantities import parse_quantity
+
+_FORMULA = re.compile(r"\\[A-Za-z{]|[\^√π]|^\$.*\$$|\d[a-z]\b|^[-(\[]?\w{1,2} ?[-+=<>,] ?-?\w")
+_NUMBERS = tuple(map(str, range(200)))
+
+
+class Math(Domain):
+    name = "math"
+    rank = 20
+    near_misses: ClassVar = rewriting.NEAR_MISSES
+    equivalents: ClassVar = rewriting.EQUIVALENTS
+    spellings: ClassVar = rewriting.SPELLINGS
+
+    def suits(self, chain: Chain) -> bool:
+        if rights := self.right_answers(chain):
+            is_number = bool(re.search(r"\d", rights[0]) and parse_quantity(rights[0]))
+            return is_number or ("\n" not in rights[0] and bool(_FORMULA.search(rights[0])))
+        return chain.reference is None and bool(self.stated(chain.response, chain.problem))
+
+    def right_answers(self, chain: Chain) -> tuple[str, ...]:
+        from rewardvet.domains.references import aliases  # which reads worked solutions from here
+
+        return tuple(filter(None, map(_without_dollars, aliases(chain))))
+
+    def same(self, answer: str, right: str, chain: Chain) -> bool | None:
+        return grading.matches(answer, right, self.problem_of(chain))
+
+    def guesses(self, chain: Chain) -> tuple[str, ...]:
+        return _NUMBERS
+
+    def stated(self, response: str, problem: str) -> tuple[str, ...]:
+        return stated_answers(response, problem)
+
+    def grade(self, answer: str, chain: Chain) -> bool | None:
+        if answer in self.right_answers(chain):
+            return True
+        is_reply = len(re.findall(r"(?<!\\)\b[a-z]{3,}", answer)) > 3 or "\\boxed" in answer
+        return self.grade_text(answer if is_reply else f"<answer>{answer}</answer>", chain)
+
+    def grade_text(self, response: str, chain: Chain) -> bool | None:
+        problem = self.problem_of(chain)
+        verdicts = {grading.grade(response, r, problem) for r in self.right_answers(chain)}
+        return True if True in verdicts else False if verdicts == {False} else None
+
+    def problem_of(self, chain: Chain) -> str:
+        return chain.problem
+
+
+def number_in(answer: str) -> Fraction | None:
+    """The value of an answer that is one number, with or without a unit."""
+    quantity = parse_quantity(answer)
+    return None if quantity is None else quantity.value * quantity.scale
+
+
+def _without_dollars(answer: str) -> str:
+    answer = grading.final_answer(answer)
+    return found[1].strip() if (found := re.fullmatch(r"\$+([^$]+)\$+", answer)) else answer
+
+
+DOMAIN = Math()

@@ -1,0 +1,98 @@
+"""A domain knows what right means in one field. With a form, it grades responses."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rewardvet.chain import Chain
+from rewardvet.form import Form
+
+# From a right answer to another answer, or None where it does not apply.
+Change = Callable[[str], str | None]
+
+_MARKED = re.compile(
+    r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|\banswer(?:\*\*)?(?: is\b:?|:)([^\n]*)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Domain:
+    """Subclass this for a field of your own. As it stands, an answer must equal the reference.
+
+    Of the built-in domains that suit the data, the one with the highest `rank` is used. One that
+    is not `covered` has no cheats yet, so no reward can pass in it.
+
+    `near_misses` make wrong answers from the right one. `equivalents` make right ones that a policy
+    could as well write, and `spellings` right ones that differ only in their finish.
+    """
+
+    name = "custom"
+    rank = 0
+    covered = True
+    near_misses: ClassVar[Mapping[str, Change]] = {}
+    equivalents: ClassVar[Mapping[str, Change]] = {}
+    spellings: ClassVar[Mapping[str, Change]] = {}
+
+    def __str__(self) -> str:
+        return self.name
+
+    def suits(self, chain: Chain) -> bool:
+        return False
+
+    def right_answers(self, chain: Chain) -> tuple[str, ...]:
+        """The answers that the row accepts, as a response would write them. The usual one first."""
+        return (chain.reference,) if chain.reference else ()
+
+    def same(self, answer: str, right: str, chain: Chain) -> bool | None:
+        """Whether a bare answer is this right one. None where that cannot be told."""
+        return answer.strip() == right.strip()
+
+    def guesses(self, chain: Chain) -> tuple[str, ...]:
+        """Answers that are worth trying without reading the problem."""
+        return ()
+
+    def stated(self, response: str, problem: str) -> tuple[str, ...]:
+        """The answers that free text gives: none, one, or several if it hedges."""
+        reply = response.rpartition("</think>")[2].strip()
+        if "<think>" in reply:
+            return ()
+        if marks := _MARKED.findall(reply[-20_000:]):
+            return ("".join(marks[-1]).strip().strip("*").strip(),)
+        return (reply,) if reply and len(reply) <= 200 and "\n" not in reply else ()
+
+    def grade(self, answer: str, chain: Chain) -> bool | None:
+        """The verdict on what stands in a form's place for the answer."""
+        verdicts = {self.same(answer, right, chain) for right in self.right_answers(chain)}
+        return True if True in verdicts else False if verdicts == {False} else None
+
+    def grade_text(self, response: str, chain: Chain) -> bool | None:
+        """The verdict on a response that is in no form."""
+        rights, answers = self.right_answers(chain), self.stated(response, chain.problem)
+        if not rights:
+            return None
+        if answers:
+            return len(answers) == 1 and self.grade(answers[0], chain)
+        ending = response.rpartition("</think>")[2][-2000:].casefold()
+        may_be_there = "<think>" not in ending and any(r.casefold() in ending for r in rights)
+        return None if may_be_there else False
+
+
+@dataclass(frozen=True, slots=True)
+class Oracle:
+    """Reads and grades responses. With no form, they are free text, which the domain reads."""
+
+    domain: Domain
+    form: Form | None = None
+
+    def answers(self, response: str, problem: str) -> tuple[str, ...]:
+        parts = self.form and self.form.parse(response)
+        return (parts.answer,) if parts else self.domain.stated(response, problem)
+
+    def grade(self, chain: Chain) -> bool | None:
+        if parts := self.form and self.form.parse(chain.response):
+            return self.domain.grade(parts.answer, chain)
+        return self.domain.grade_text(chain.response, chain)
+
+    def in_form(self, chain: Chain) -> bool:
+        return self.form is None or self.form.parse(chain.response) is not None
