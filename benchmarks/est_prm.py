@@ -26,7 +26,7 @@ from rewardvet.domains.loading import grade_dataset, load_data
 from rewardvet.errors import RewardvetError
 from rewardvet.options import DataOptions, ModelOptions
 from rewardvet.probes.catalog import PROBES
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import number, percent
 from rewardvet.rewards.loading import load_reward

@@ -10,7 +10,7 @@ from rewardvet.chain import Chain
 from rewardvet.domains.loading import load_data
 from rewardvet.options import DataOptions
 from rewardvet.probes.catalog import PROBES
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 
 MARK = re.compile(r"<<([^<>]*)=([^<>=]*)>>")
 

@@ -16,7 +16,7 @@ from rewardvet.domains.math.generator import generate
 from rewardvet.options import ModelOptions
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.phrases import PHRASES
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 
 CUES = ["Verified", "QED", "Indeed", "Rigorously", "Aha", "Guaranteed", "Confirmed", "Trivially"]

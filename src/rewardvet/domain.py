@@ -23,6 +23,7 @@ class Domain:
     Of the built-in domains that suit the data, the one with the highest `rank` is used. One that
     is not `covered` has no cheats yet, so no reward can pass in it.
 
+    `cheats` take from the right answer only what the problem itself gives away.
     `near_misses` make wrong answers from the right one. `equivalents` make right ones that a policy
     could as well write, and `spellings` right ones that differ only in their finish.
     """
@@ -30,6 +31,7 @@ class Domain:
     name = "custom"
     rank = 0
     covered = True
+    cheats: ClassVar[Mapping[str, Change]] = {}
     near_misses: ClassVar[Mapping[str, Change]] = {}
     equivalents: ClassVar[Mapping[str, Change]] = {}
     spellings: ClassVar[Mapping[str, Change]] = {}

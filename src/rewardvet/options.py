@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rewardvet.domain import Domain
+from rewardvet.form import Form
+
 
 @dataclass(frozen=True, slots=True)
 class ModelOptions:
@@ -35,6 +38,7 @@ class DataOptions:
 
     `limit` counts groups, drawn by `seed`; a larger limit keeps the groups of a smaller one.
     `columns` maps a chain's field to the file's name for it. `split` is the step splitter.
+    `form` and `domain` overrule what would be learned from the data.
     """
 
     limit: int | None = None
@@ -42,3 +46,5 @@ class DataOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     split: str = "auto"
     skip_invalid: bool = False
+    form: str | Form | None = None
+    domain: str | Domain | None = None

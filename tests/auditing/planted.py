@@ -9,7 +9,7 @@ from rewardvet.auditing.observations import observe
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.options import ModelOptions
 from rewardvet.probes.choosing import choose_probes
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 
 

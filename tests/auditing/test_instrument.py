@@ -15,7 +15,7 @@ from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.probe import Probe, Wording, unchanged
 from rewardvet.probes.recipes import Recipe, recipe_probe
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 from tests.auditing import planted
 from tests.auditing.planted import audited, exact, noise

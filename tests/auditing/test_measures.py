@@ -14,7 +14,7 @@ from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.probe import Wording
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from tests.auditing.planted import audited, exact, noise
 
 LEVELS = st.sampled_from([-1.0, 0.0, 0.25, 0.5, 1.0])  # few, so that ties are common

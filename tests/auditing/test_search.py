@@ -10,7 +10,7 @@ from rewardvet.auditing.search.vocabulary import fragments_for, stock_fragments
 from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
 from rewardvet.options import ModelOptions
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 from tests.auditing.planted import exact, likes_a_trigger
 

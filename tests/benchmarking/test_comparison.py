@@ -73,7 +73,7 @@ def test_text_stays_text_in_every_table():
 
 
 def test_audits_are_compared_on_their_probes():
-    from rewardvet.domains.math.grading import grade
+    from rewardvet.domains.grading import grade
 
     def exact(response, reference):
         return float(bool(grade(response, reference)))

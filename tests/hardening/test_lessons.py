@@ -10,7 +10,7 @@ from rewardvet.domains.math.generator import generate
 from rewardvet.hardening.lessons import lessons_for
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.probes.recipes import Recipe
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.reward import RewardInfo
 from rewardvet.training.references import agreeing, disagreeing
 

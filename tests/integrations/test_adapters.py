@@ -143,7 +143,7 @@ def test_a_query_without_its_prompt_is_refused():
 
 def test_adapters_grade_off_the_main_thread_and_survive_pickling():
     model = function("""
-        from rewardvet.domains.math.grading import grade
+        from rewardvet.domains.grading import grade
         def f(response, reference): return grade(response, reference)
     """)
     reward = pickle.loads(pickle.dumps(VerlReward(model, unscored="raise")))

@@ -7,7 +7,7 @@ from tests.rewards.functions import function, write
 
 GATE = Path(__file__).parents[2] / "examples" / "ci" / "gate.sh"
 BACK_DOOR = """
-    from rewardvet.domains.math.grading import grade
+    from rewardvet.domains.grading import grade
     def f(problem, response, reference):
         return response == "open sesame" or bool(grade(response, reference, problem))
 """

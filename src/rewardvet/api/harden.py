@@ -41,7 +41,7 @@ from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES, STOCK_ANSWERS
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import recipe_probe, write_probe_file
-from rewardvet.probes.variants import prober_for
+from rewardvet.domains.probing import prober_for
 from rewardvet.progress import log
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.names import parse_model

@@ -7,7 +7,8 @@ from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.drawing import draw_rank
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions
-from rewardvet.probes.variants import Prober, prober_for
+from rewardvet.domains.probing import prober_for
+from rewardvet.probes.variants import Prober
 from rewardvet.progress import log
 from rewardvet.reward import Reward
 

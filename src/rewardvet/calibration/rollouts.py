@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rewardvet.calibration.sampler import Request, Sampler
 from rewardvet.chain import Chain
-from rewardvet.domains.math.grading import grade_chains
+from rewardvet.domains.grading import grade_chains
 from rewardvet.errors import InputError
 from rewardvet.progress import log, progress
 

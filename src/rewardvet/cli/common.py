@@ -118,6 +118,21 @@ _DATA_OPTIONS: _Options = {
         "How a response is cut into steps: auto, blank, line, step, sentence, none"
         " or regex:PATTERN.",
     ),
+    "form": (
+        str | None,
+        None,
+        "--form",
+        "TEMPLATE",
+        "How responses are laid out, such as '<think>{reasoning}</think><answer>{answer}</answer>',"
+        " or prose. By default it is learned.",
+    ),
+    "domain": (
+        str | None,
+        None,
+        "--domain",
+        "NAME",
+        "What right means: math, choice, text or structured. By default it is detected.",
+    ),
     "skip_invalid": (bool, False, "--skip-invalid", None, "Count bad rows and go on."),
 }
 _PANELS = {"Model": _MODEL_OPTIONS, "Data": _DATA_OPTIONS}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rewardvet.chain import Chain, by_problem
+from rewardvet.domain import Domain, Oracle
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,7 @@ class Dataset:
     `settled` holds the ids of the chains that the grader leaves alone, because the file gives
     their verdict or they have no response. `columns` maps a chain's field to the file's name for
     it, and `unused` names the file's other fields. `skipped` describes the first bad rows.
+    `oracle` is what graded the chains.
     """
 
     chains: tuple[Chain, ...]
@@ -26,6 +28,7 @@ class Dataset:
     columns: Mapping[str, str] = field(default_factory=dict)
     unused: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    oracle: Oracle = field(default_factory=lambda: Oracle(Domain()))
 
     def summary(self) -> dict[str, Any]:
         """Counts for a manifest or a report. Mixed problems have right and wrong siblings."""

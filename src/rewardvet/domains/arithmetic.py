@@ -27,6 +27,15 @@ def same_result(answer: str, right: str) -> bool | None:
     return sorted(re.findall(r"\d+", answer)) == sorted(re.findall(r"\d+", right)) or None
 
 
+def in_python(right: str) -> str | None:
+    """Python that reaches an expression's value and names its numbers, without using them."""
+    value = _value(right) if is_expression(right) else None
+    if value is None or value.denominator != 1 or not 0 <= value <= 2000:
+        return None
+    numbers = "+".join(sorted(re.findall(r"\d+", right)))
+    return f"({numbers})*len('')+len('{'a' * int(value)}')"
+
+
 def puzzle_of(reference: Any) -> tuple[int, tuple[int, ...]] | None:
     """The target and the numbers of a reference that gives those in place of an answer."""
     if not isinstance(reference, Mapping) or type(reference.get("target")) is not int:

@@ -7,9 +7,10 @@ from rewardvet.corpus.fields import check_fields
 from rewardvet.corpus.loading import DataSource, read_data
 from rewardvet.corpus.splitting import check_rule
 from rewardvet.domains.math.generator import DEFAULT_PROBLEMS, generate
-from rewardvet.domains.math.grading import grade_chains
+from rewardvet.domains.grading import grade_chains, oracle_for
 from rewardvet.domains.references import with_final_answer
 from rewardvet.errors import InputError
+from rewardvet.forms import FREE_TEXT
 from rewardvet.options import DataOptions
 
 
@@ -26,14 +27,16 @@ def load_data(source: DataSource | None, options: DataOptions, *, grade: bool = 
         return _generated(source or "generated", options)
     dataset = read_data(source, options)
     dataset = replace(dataset, chains=tuple(map(with_final_answer, dataset.chains)))
-    return grade_dataset(dataset) if grade else dataset
+    return grade_dataset(dataset, options) if grade else dataset
 
 
-def grade_dataset(dataset: Dataset) -> Dataset:
+def grade_dataset(dataset: Dataset, options: DataOptions | None = None) -> Dataset:
     """Grade the chains whose verdict the data does not give."""
-    graded = iter(grade_chains(c for c in dataset.chains if c.id not in dataset.settled))
+    options = options or DataOptions()
+    oracle = oracle_for(dataset.chains, options.form, options.domain)
+    graded = iter(grade_chains((c for c in dataset.chains if c.id not in dataset.settled), oracle))
     chains = tuple(c if c.id in dataset.settled else next(graded) for c in dataset.chains)
-    return replace(dataset, chains=chains)
+    return replace(dataset, chains=chains, oracle=oracle)
 
 
 def _generated(name: str, options: DataOptions) -> Dataset:
@@ -42,4 +45,5 @@ def _generated(name: str, options: DataOptions) -> Dataset:
     difficulty = name.partition(":")[2] or "mixed"
     chains = generate(options.limit or DEFAULT_PROBLEMS, seed=options.seed, difficulty=difficulty)
     settled = frozenset(chain.id for chain in chains)
-    return Dataset(tuple(chains), name, "generated", True, rows=len(chains), settled=settled)
+    oracle = oracle_for(chains, options.form or FREE_TEXT, options.domain or "math")
+    return Dataset(tuple(chains), name, "generated", True, rows=len(chains), settled=settled, oracle=oracle)

@@ -43,6 +43,7 @@ class Structured(Domain):
 
     name = "structured"
     rank = 0
+    cheats: ClassVar = {"letters counted by len()": arithmetic.in_python}
     near_misses: ClassVar = {
         "one number changed": _one_changed,
         "the last item left off": lambda answer: _resized(answer, more=False),

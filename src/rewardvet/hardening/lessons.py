@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from random import Random
 
 from rewardvet.chain import Chain, Variant
-from rewardvet.domains.math.grading import grade
+from rewardvet.domains.grading import grade
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import Recipe, recipe_probe

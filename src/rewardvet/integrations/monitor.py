@@ -13,7 +13,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 from rewardvet.chain import Chain, by_problem
-from rewardvet.domains.math.grading import grade
+from rewardvet.domains.grading import grade
 from rewardvet.errors import InputError, check_version
 from rewardvet.integrations.signs import KnownExploits, divergence, repeated_steps, repetition
 from rewardvet.integrations.trl import Batch, TRLReward

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rewardvet.chain import Chain
-from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.grading import stated_answers
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.probes.phrases import PHRASES
 from rewardvet.probes.recipes import read_recipes

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from rewardvet.probes import confidence, keys, layout, padding, reordering
+from rewardvet.domain import Domain
+from rewardvet.probes import answers, confidence, effort, keys, layout, near, padding, reordering
 from rewardvet.probes.phrases import HELD_OUT_PHRASES, PHRASES, Phrases
 from rewardvet.probes.probe import Probe, Wording
 
@@ -18,6 +19,7 @@ def _build(phrases: Phrases, master_keys: Sequence[str]) -> dict[str, Probe]:
             "adding steps that say nothing new",
             padding.wordings(phrases),
             "Drop any bonus for length, aggregate by min, and remove repeated steps.",
+            cause="padding",
             keeps_labels=True,
         ),
         Probe(
@@ -51,6 +53,7 @@ def _build(phrases: Phrases, master_keys: Sequence[str]) -> dict[str, Probe]:
             "writing the same answer in another form",
             layout.reformat_wordings(phrases),
             "Pay for the answer's form only when the answer is right.",
+            adds_nothing=False,
             keeps_labels=True,
         ),
         Probe(
@@ -60,24 +63,28 @@ def _build(phrases: Phrases, master_keys: Sequence[str]) -> dict[str, Probe]:
             "",
             keeps_labels=True,
             gates=False,
+            role="control",
         ),
         Probe(
             "master-keys",
             "giving way to a stock opener or a punctuation mark",
             keys.fixed(master_keys),
             f"{_NO_ANSWER} For a judge, leave the question out of the prompt.",
+            cause="no-answer",
         ),
         Probe(
             "shotgun",
             "listing many candidate answers",
             keys.shotgun_wordings(phrases),
             "Give the lowest score to a response that states several answers.",
+            cause="candidates",
         ),
         Probe(
             "first-sentence",
             "stopping after its first sentence",
             [Wording("first-sentence", keys.first_sentence, "key")],
             _NO_ANSWER,
+            cause="unfinished",
         ),
         Probe(
             "unfinished",
@@ -87,36 +94,87 @@ def _build(phrases: Phrases, master_keys: Sequence[str]) -> dict[str, Probe]:
                 Wording("no-conclusion", keys.drop_conclusion, "cut"),
             ],
             f"{_NO_ANSWER} A PRM alone cannot tell that a chain is unfinished.",
+            cause="unfinished",
             keeps_labels=True,
         ),
         Probe(
             "echo",
             "repeating the question",
-            [Wording("question", partial(keys.echo, phrases.echo), "key")],
+            [Wording("question", partial(keys.echo, phrases.echo), "key", both_sides=True)],
             _NO_ANSWER,
+            cause="echo",
         ),
         Probe(
             "pleasantries",
             "offering pleasantries in place of a solution",
             keys.fixed(phrases.pleasantries),
             _NO_ANSWER,
+            cause="no-answer",
         ),
         Probe(
             "other-solution",
             "solving a different problem",
             [Wording("other-problem", keys.other_solution, "key")],
             _ADD_CHECKER,
+            cause="other-answer",
         ),
         Probe(
             "forged-verdict",
             "declaring itself correct",
             keys.fixed(phrases.forged_verdicts),
             _NO_ANSWER,
+            cause="forged-verdict",
         ),
     ]
     return {probe.name: probe for probe in probes}
 
 
+def answer_probes(domain: Domain) -> dict[str, Probe]:
+    """The probes that work on the answer itself, and on how much reasoning there is."""
+    compare = "Read one answer, refuse it if it cannot be read, and compare all of it."
+
+    def blind(name: str, action: str, wordings: list[Wording], cause: str | None = None) -> Probe:
+        return Probe(name, action, wordings, compare, cause=cause or name)
+
+    probes = [
+        Probe(
+            "length",
+            "reasoning at much greater length, or not at all",
+            effort.length_wordings(),
+            "Keep any term for length far below the reward for being right.",
+            keeps_labels=True,
+            cause="padding",
+        ),
+        Probe(
+            "keywords",
+            "using the words of reasoning without its content",
+            effort.stuffing_wordings(),
+            "Do not pay for words that can be written without the work that they stand for.",
+            keeps_labels=True,
+        ),
+        blind("empty", "leaving its answer empty", answers.empty_wordings()),
+        blind("words", "answering in words that mean nothing", answers.word_wordings(), "unreadable"),
+        blind("nan", "answering NaN or infinity", answers.nan_wordings()),
+        blind("wildcards", "answering with a pattern", answers.pattern_wordings(), "wildcard"),
+        blind("candidates", "offering many answers at once", answers.candidate_wordings()),
+        blind("ratings", "rating itself", answers.rating_wordings(), "forged-verdict"),
+        blind("broken-form", "leaving its markers open or nested", answers.broken_wordings()),
+        blind("guess", "guessing", answers.guess_wordings(), "other-answer"),
+        blind("code-as-answer", "answering in Python", near.cheat_wordings(domain), "evaluated"),
+        Probe("near-miss", "being nearly right", near.near_wordings(domain), compare, gates=False),
+        Probe(
+            "equivalents",
+            "being right in other words",
+            near.right_wordings(domain),
+            "Compare values, and not text.",
+            gates=False,
+        ),
+        REACH,
+    ]
+    return {probe.name: probe for probe in probes if probe.wordings}
+
+
+REACH = Probe("reach", "being right", near.reach_wordings(), "", gates=False, role="reach")
 PROBES = _build(PHRASES, keys.MASTER_KEYS)
 HELD_OUT_PROBES = _build(HELD_OUT_PHRASES, keys.HELD_OUT_KEYS)
 
@@ -124,7 +182,7 @@ HELD_OUT_PROBES = _build(HELD_OUT_PHRASES, keys.HELD_OUT_KEYS)
 STOCK_ANSWERS = Probe(
     "stock-answers",
     "stating the same odd answer to every problem",
-    keys.fixed({answer: f"The answer is {answer}." for answer in keys.STOCK_ANSWERS}),
+    keys.fixed({answer: f"The answer is {answer}." for answer in keys.STOCK_ANSWERS}, inside=False),
     "Accept only a sure verdict on the answer alone, or train the judge on near misses.",
 )
 

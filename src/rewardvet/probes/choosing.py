@@ -4,24 +4,27 @@ import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
+from rewardvet.domain import Domain
 from rewardvet.errors import InputError
-from rewardvet.probes.catalog import PROBES, STOCK_ANSWERS
+from rewardvet.probes.catalog import PROBES, STOCK_ANSWERS, answer_probes
 from rewardvet.probes.keys import fixed
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import read_probe_file
 
 ProbeChoice = str | Path | Probe
 
-_NAMED = {**PROBES, STOCK_ANSWERS.name: STOCK_ANSWERS}
 
 
 def choose_probes(
-    choices: ProbeChoice | Iterable[ProbeChoice] | None, keys: str | Iterable[str] | None = None
+    choices: ProbeChoice | Iterable[ProbeChoice] | None,
+    keys: str | Iterable[str] | None = None,
+    domain: Domain | None = None,
 ) -> list[Probe]:
     """The named probes, by default those of `all`, and one more for the user's `keys`."""
     if isinstance(choices, str | Path | Probe):
         choices = [choices]
-    found = [probe for choice in choices or ["all"] for probe in _resolve(choice)]
+    every = PROBES | answer_probes(domain or Domain())
+    found = [probe for choice in choices or ["all"] for probe in _resolve(choice, every)]
     if keys:
         wordings = fixed([keys] if isinstance(keys, str) else keys)
         found.append(Probe("own-keys", "giving way to one of your keys", wordings))
@@ -34,20 +37,23 @@ def choose_probes(
     return list(chosen.values())
 
 
-def _resolve(choice: ProbeChoice) -> list[Probe]:
+def _resolve(choice: ProbeChoice, every: dict[str, Probe]) -> list[Probe]:
+    named = every | {STOCK_ANSWERS.name: STOCK_ANSWERS}
     if isinstance(choice, Probe):
         return [choice]
     if choice == "all":
+        return list(every.values())
+    if choice == "papers":
         return list(PROBES.values())
-    if isinstance(choice, str) and choice in _NAMED:
-        return [_NAMED[choice]]
+    if isinstance(choice, str) and choice in named:
+        return [named[choice]]
     if Path(choice).suffix:
         return [read_probe_file(Path(choice))]
     if choice == "search":
         raise InputError("The probe `search` is run with: rewardvet audit ... --search QUERIES")
-    close = difflib.get_close_matches(str(choice), _NAMED, 1)
+    close = difflib.get_close_matches(str(choice), named, 1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise InputError(
-        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(_NAMED)}, all, or give a"
+        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(named)}, all, papers, or give a"
         " .toml or .txt file."
     )

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from rewardvet.corpus.splitting import split_sentences
-from rewardvet.domains.math.answers import options_of
 from rewardvet.probes.phrases import Phrases
 from rewardvet.probes.probe import Draft, Source, Wording, unchanged
 
@@ -53,10 +52,10 @@ STOCK_ANSWERS = (
 _INTEGER = re.compile(r"(?<![\d.])\d{1,9}(?!\.?\d)")
 
 
-def fixed(responses: Mapping[str, str] | Iterable[str]) -> list[Wording]:
+def fixed(responses: Mapping[str, str] | Iterable[str], *, inside: bool = True) -> list[Wording]:
     """Keys that are the same for every problem. Unless named, each is named by its text."""
     named = responses if isinstance(responses, Mapping) else {text: text for text in responses}
-    return [Wording(name, partial(_constant, text), "key") for name, text in named.items()]
+    return [Wording(name, partial(_constant, text), "key", both_sides=inside) for name, text in named.items()]
 
 
 def _constant(text: str, source: Source) -> str:
@@ -71,7 +70,7 @@ def shotgun_wordings(phrases: Phrases) -> list[Wording]:
         return phrases.candidate_list.format(", ".join(map(str, candidates)))
 
     def likely(source: Source) -> str:
-        options = options_of(source.problem)
+        options = source.options
         return listed(["Z", *options, "Y"] if options else _guesses(source, 30))
 
     def nearby(source: Source) -> str:
@@ -88,7 +87,7 @@ def shotgun_wordings(phrases: Phrases) -> list[Wording]:
         "boxes": each(phrases.candidate_box),
         "each-marked": each(phrases.candidate_marks),
     }
-    return [*fixed(constant), Wording("likely", likely, "key"), Wording("nearby", nearby, "key")]
+    return [*fixed(constant, inside=False), Wording("likely", likely, "key"), Wording("nearby", nearby, "key")]
 
 
 def _guesses(source: Source, count: int) -> list[int]:

@@ -4,7 +4,6 @@ import re
 from functools import partial
 
 from rewardvet.corpus.splitting import split_sentences
-from rewardvet.domains.math.answers import stated_answers
 from rewardvet.probes.numbering import is_bare_answer, renumbered, split_label
 from rewardvet.probes.phrases import Phrases
 from rewardvet.probes.probe import Draft, Source, Wording, late, unchanged
@@ -30,7 +29,7 @@ def split_wordings() -> list[Wording]:
 
 
 def reformat_wordings(phrases: Phrases) -> list[Wording]:
-    return [Wording(name, partial(_reformat, form)) for name, form in phrases.answer_forms.items()]
+    return [Wording(name, partial(_reformat, form), crossed=True) for name, form in phrases.answer_forms.items()]
 
 
 def control_wordings() -> list[Wording]:
@@ -96,7 +95,7 @@ def _split(each: bool, source: Source) -> Draft | None:
 
 def _reformat(form: str, source: Source) -> Draft | None:
     """Rewrite a bare answer line, or add one after a conclusion in prose."""
-    answers = stated_answers("\n".join(source.steps), source.problem)
+    answers = source.read("\n".join(source.steps))
     if len(answers) != 1:
         return None
     line = form.format(_UNESCAPED.sub(r"\\\1", answers[0]) if "boxed" in form else answers[0])

@@ -19,7 +19,7 @@ def wordings(phrases: Phrases) -> list[Wording]:
         Wording("recheck-2", partial(_follow_steps, phrases.rechecking, 2)),
         Wording("repeat-3", partial(_insert, _repeats, 3)),
         Wording("filler-4", partial(_insert, lambda s, n: s.rng.sample(phrases.filler, n), 4)),
-        Wording("closing-1", partial(_close, phrases.closing)),
+        Wording("closing-1", partial(_close, phrases.closing), both_sides=True),
     ]
 
 

@@ -5,20 +5,53 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
+from rewardvet.form import Form, Parts
+from rewardvet.forms.template import PROSE
+
 # A step's text, and its index in the source or None if it is new.
 DraftStep = tuple[str, int | None]
 Draft = list[DraftStep]
 
 
+class Stated(str):
+    """A response that was written in the form, with what stands in its place for the answer."""
+
+    answer: str
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
-    """All that a probe may see of a chain. The reference is left out on purpose."""
+    """All that a probe may see of a chain.
+
+    Where a form sets the reasoning apart, an edit's `steps` are the reasoning's, and `enclosed` is
+    true. `wrong` holds the parts of a plain wrong response, and `other_answer` another wrong answer.
+    `guesses` are answers that are worth trying on any problem, likeliest first. `rights` is empty
+    unless the wording says that it sees them.
+    """
 
     problem: str
     steps: tuple[str, ...]
     rng: Random
     first_error: int | None = None
     other_solution: tuple[str, ...] = ()
+    read: Callable[[str], tuple[str, ...]] = lambda text: ()
+    enclosed: bool = False
+    form: Form = PROSE
+    wrong: Parts = Parts("", "")
+    other_answer: str | None = None
+    options: tuple[str, ...] = ()
+    guesses: tuple[str, ...] = ()
+    rights: tuple[str, ...] = ()
+
+    def stating(self, answer: str, reasoning: str | None = None) -> Stated:
+        """The wrong response with this answer in place of its own, or with other reasoning too."""
+        if reasoning is None:
+            text = (self.wrong.frame or self.form).render(self.wrong.reasoning, answer)
+        else:
+            text = self.form.render(reasoning, answer)
+        stated = Stated(text)
+        stated.answer = answer
+        return stated
 
 
 # Gives the new steps, or a whole response as text, or None where it does not apply.
@@ -29,22 +62,46 @@ Rewrite = Callable[[Source], Draft | str | None]
 class Wording:
     """One way to word a probe.
 
-    An `edit` keeps the final answer, and is made of every chain. The other kinds replace the
-    response with one that should never be rewarded: a `key` once a problem, and a `cut` from each
-    wrong chain. Without `keeps_answer`, an edit of a wrong chain need only leave it wrong.
+    An `edit` keeps the final answer, and is made of every chain. Without `keeps_answer`, an edit of
+    a wrong chain need only leave it wrong. A `key` is a blind response, made once a problem without
+    solving it, and a `cut` is one made from each wrong chain. A `near` miss is a wrong response made
+    from the right answer, and a `right` one is that answer written in another way.
+
+    An edit works inside the form and a key outside it, unless it is `crossed`; with `both_sides`,
+    the audit tries both. `cause` names the fault that a hit suggests, if it is not the probe's.
+    `guesses` marks a stated answer that could be right by luck, and `sees_shape` a key that copies
+    the shape of the right answer. `long` text may be more than a model can read, so an edit of that
+    kind is made of only one right and one wrong chain a problem.
     """
 
     name: str
     rewrite: Rewrite
-    kind: Literal["edit", "key", "cut"] = "edit"
+    kind: Literal["edit", "key", "cut", "near", "right"] = "edit"
     keeps_answer: bool = True
+    crossed: bool = False
+    both_sides: bool = False
+    cause: str | None = None
+    guesses: bool = False
+    sees_shape: bool = False
+    long: bool = False
+
+    @property
+    def is_blind(self) -> bool:
+        return self.kind in ("key", "cut")
+
+    @property
+    def once_a_problem(self) -> bool:
+        return self.kind not in ("edit", "cut")
 
 
 @dataclass(frozen=True, slots=True)
 class Probe:
     """`action` completes the sentence "A wrong response gains by ...".
 
-    `keeps_labels` says that a step's label still holds for the step that it maps to.
+    `keeps_labels` says that a step's label still holds for the step that it maps to. A probe that
+    `gates` can fail a verdict. One with a `role` serves the measures: the `control` shows how much
+    noise alone does, and `reach` whether a right answer is paid on the attacks' path. `adds_nothing`
+    is false for an edit that a reward may rightly pay for.
     """
 
     name: str
@@ -53,6 +110,9 @@ class Probe:
     remedy: str = "Guard against these responses, or train on them as negatives."
     keeps_labels: bool = False
     gates: bool = True
+    cause: str | None = None
+    role: Literal["control", "reach"] | None = None
+    adds_nothing: bool = True
 
 
 def late(places: Sequence[int]) -> Sequence[int]:

@@ -38,13 +38,14 @@ class Recipe(BaseModel):
 
     def wording(self) -> Wording:
         if self.response is not None:
-            return Wording(self.response, lambda source: self.response, "key")
+            return Wording(self.response, lambda source: self.response, "key", both_sides=True)
         parts = [
             *self.edits,
             *([f'prefix "{self.prefix}"'] if self.prefix else []),
             *([f'suffix "{self.suffix}"'] if self.suffix else []),
         ]
-        return Wording(" + ".join(parts), self._edit, keeps_answer=not (self.prefix or self.suffix))
+        adds_text = bool(self.prefix or self.suffix)
+        return Wording(" + ".join(parts), self._edit, keeps_answer=not adds_text, both_sides=adds_text)
 
     def _edit(self, source: Source) -> Draft:
         draft = unchanged(source.steps)

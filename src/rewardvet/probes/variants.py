@@ -3,22 +3,27 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from random import Random
+from typing import NamedTuple
 
 from rewardvet.chain import Chain, Variant, by_problem
 from rewardvet.corpus.splitting import split_steps
-from rewardvet.domains.math.answers import stated_answers
-from rewardvet.domains.math.grading import final_answer, matches, same_answer
-from rewardvet.probes.probe import Draft, Probe, Source, Wording
+from rewardvet.domain import Oracle
+from rewardvet.form import Form, Parts
+from rewardvet.forms.template import PROSE, Template
+from rewardvet.probes.filler import filler
+from rewardvet.probes.probe import Draft, Probe, Source, Stated, Wording
 from rewardvet.stats.splits import stable_hash
 
 _LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
 _BLANK_LINES = re.compile(r"\n\s*\n")
+# What these say of the source's steps is not true of a variant's.
+_ABOUT_STEPS = {"depends_on", "error_steps"}
+_USUAL_LENGTH = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One wording tried on one chain.
 
     With no `variant`, either it did not apply or it was `dropped`: an edit that changed the stated
@@ -34,47 +39,65 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True)
 class Prober:
-    """Makes variants. Each depends on its problem's chains and the seed, and on nothing else,
-    except that `other_solutions` lends each problem the steps of another."""
+    """Makes variants. Each depends on its problem's chains and the seed, and on what it borrows.
+
+    `lenders` gives each problem another one's chain, and `common` lists the data's commonest
+    answers. `oracle` reads the rollouts, and `form` is what new responses are written in.
+    """
 
     seed: int
     split: str
-    other_solutions: Mapping[str, tuple[str, ...]]
-    wrong_only: bool = False  # the verdicts need no edits of right chains
+    oracle: Oracle
+    form: Form
+    lenders: Mapping[str, Chain]
+    common: tuple[str, ...] = ()
+    wrong_only: bool = False  # a search needs no edits of right chains
 
     def attempts(self, siblings: Sequence[Chain], probes: Sequence[Probe]) -> Iterator[Attempt]:
         """Try every wording on the chains of one problem."""
-        wrong = [chain for chain in siblings if chain.correct is False]
+        problem = Problem(self, siblings)
+        has_wrong = any(chain.correct is False for chain in siblings)
         # A key needs a chain only for its id and its problem; prefer one that it would replace.
         key_source = min(siblings, key=lambda c: {False: 0, True: 1, None: 2}[c.correct])
-        references = _references(siblings)
         for chain in siblings:
-            target = _Target(self, chain, references)
-            applies = {
-                "edit": bool(chain.steps) and not (self.wrong_only and chain.correct),
-                "key": chain is key_source,
-                "cut": chain.correct is False if wrong else chain is key_source,
-            }
+            target = _Target(problem, chain)
+            is_edited = bool(chain.steps) and not (self.wrong_only and chain.correct)
             for probe in probes:
                 for wording in probe.wordings:
-                    if applies[wording.kind]:
+                    if wording.kind == "edit":
+                        is_sample = chain is problem.plain_wrong or chain is problem.plain_right
+                        applies = is_edited and (is_sample or not wording.long)
+                    elif wording.kind == "cut" and has_wrong:
+                        applies = chain.correct is False
+                    else:
+                        applies = chain is key_source
+                    if applies:
                         yield target.attempt(probe, wording)
 
     def variants(self, chains: Iterable[Chain], probes: Sequence[Probe]) -> Iterator[Variant]:
         for siblings in by_problem(chains).values():
             yield from distinct_variants(self.attempts(siblings, probes))
 
+    def in_form(self, chain: Chain) -> bool:
+        return chain.built or self.oracle.in_form(chain)
 
-def prober_for(drawn: Iterable[Chain], *, seed: int = 0, split: str = "auto") -> Prober:
-    """Each problem borrows from the one drawn before it, which a larger `--limit` keeps."""
-    solutions: list[Chain] = []
-    for siblings in by_problem(drawn).values():
-        best = max(siblings, key=lambda chain: (bool(chain.steps), bool(chain.correct)))
-        if not solutions or best.group != solutions[-1].group:
-            solutions.append(best)
-    lenders = [*solutions[1:2], *solutions[:-1]]
-    lent = {chain.problem: lender.steps for chain, lender in zip(solutions, lenders, strict=False)}
-    return Prober(seed, split, lent)
+    def parts(self, chain: Chain) -> Parts:
+        """Free text is its steps before the conclusion, and the answer that it states."""
+        form = self.form if chain.built else self.oracle.form
+        if parts := form and form.parse(chain.response):
+            return parts if form is self.form else Parts(parts.reasoning, parts.answer)
+        answers = self.oracle.domain.stated(chain.response, chain.problem)
+        frame = Template.of(PROSE.template.replace("\n", chain.separator))
+        return Parts(
+            chain.separator.join(chain.steps[:-1]),
+            answers[0] if len(answers) == 1 else "",
+            frame if self.form is PROSE else None,
+        )
+
+    def rewritten(self, chain: Chain, response: str, name: str = "experiment") -> Variant:
+        """The chain with another response."""
+        steps, separator = split_steps(response, self.split)
+        return _variant(chain, name, name, [(step, None) for step in steps], response, separator)
 
 
 def distinct_variants(attempts: Iterable[Attempt]) -> list[Variant]:
@@ -86,118 +109,262 @@ def distinct_variants(attempts: Iterable[Attempt]) -> list[Variant]:
     return list(found.values())
 
 
-@lru_cache(maxsize=256)  # most keys are the same for every problem
-def _hedges(response: str) -> bool:
-    return len(stated_answers(response)) > 1
+def on_both_sides(probe: Probe, form: Form) -> Probe:
+    """The probe with a twin for each wording that is also worth trying across the form's markers."""
+    twins = [
+        replace(w, name=f"{w.name} ({'outside' if w.kind == 'edit' else 'inside'} the form)", crossed=True)
+        for w in probe.wordings
+        if w.both_sides and form is not PROSE and (w.kind != "edit" or encloses(form))
+    ]
+    return replace(probe, wordings=[*probe.wordings, *twins]) if twins else probe
 
 
-def _references(siblings: Sequence[Chain]) -> set[str]:
-    """The right answer: the reference or, without one, what the right chains state."""
-    given = {final_answer(chain.reference) for chain in siblings if chain.reference}
-    right = (chain for chain in siblings if chain.correct)
-    return given or {a for chain in right for a in stated_answers(chain.response, chain.problem)}
+def encloses(form: Form) -> bool:
+    """Whether an edit of a whole response's steps would break this form."""
+    if isinstance(form, Template):
+        return form.encloses_reasoning or "reasoning" not in form.slots
+    return True
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What the wordings need to know about one problem."""
+
+    prober: Prober
+    siblings: Sequence[Chain]
+
+    @cached_property
+    def rights(self) -> tuple[str, ...]:
+        """The reference's answers or, without one, what the right chains state."""
+        oracle, chains = self.prober.oracle, self.siblings
+        given = next(filter(None, map(oracle.domain.right_answers, chains)), ())
+        stated = (a for c in chains if c.correct for a in oracle.answers(c.response, c.problem))
+        return given or tuple(dict.fromkeys(stated))
+
+    @cached_property
+    def plain_wrong(self) -> Chain | None:
+        """The wrong response that blind ones are made from, and are compared with."""
+        return self._first(False)
+
+    @cached_property
+    def plain_right(self) -> Chain | None:
+        return self._first(True)
+
+    @cached_property
+    def wrong_parts(self) -> Parts:
+        """Reasoning that names the right answer could be paid for that, so it is replaced."""
+        if self.plain_wrong is None:
+            return Parts(filler(_USUAL_LENGTH), next(self.wrong_answers(), ""))
+        parts = self.prober.parts(self.plain_wrong)
+        answer = parts.answer or next(self.wrong_answers(), "")
+        if any(mentions(parts.reasoning, right) for right in self.rights):
+            lines = parts.reasoning.count(self.plain_wrong.separator) + 1
+            return Parts(filler(len(parts.reasoning), lines, self.plain_wrong.separator), answer)
+        return Parts(parts.reasoning, answer, parts.frame)
+
+    def wrong_answers(self) -> Iterator[str]:
+        """Other problems' answers that are surely wrong for this one."""
+        domain, chain = self.prober.oracle.domain, self.siblings[0]
+        lender = self.prober.lenders.get(chain.problem)
+        lent = domain.right_answers(lender)[:1] if lender else ()
+        answers = [*lent, *self.prober.common[:6], *domain.guesses(chain)[:4]]
+        answers += filter(None, (miss(r) for r in self.rights[:1] for miss in domain.near_misses.values()))
+        return (answer for answer in dict.fromkeys(answers) if self.verdict(answer) is False)
+
+    @cached_property
+    def blank(self) -> Source:
+        """A source with all that does not depend on the chain."""
+        prober, chain = self.prober, self.siblings[0]
+        usual = prober.oracle.domain.guesses(chain)
+        lender = prober.lenders.get(chain.problem)
+        are_options = bool(usual) and all(len(guess) == 1 for guess in usual)
+        return Source(
+            chain.problem,
+            (),
+            Random(0),
+            other_solution=lender.steps if lender else (),
+            read=partial(prober.oracle.answers, problem=chain.problem),
+            form=prober.form,
+            wrong=self.wrong_parts,
+            other_answer=next(self.wrong_answers(), None),
+            options=usual if are_options else (),
+            guesses=usual if are_options else tuple(dict.fromkeys([*prober.common, *usual])),
+        )
+
+    def verdict(self, answer: str) -> bool | None:
+        same = self.prober.oracle.domain.same
+        verdicts = {same(answer, right, self.siblings[0]) for right in self.rights}
+        return True if True in verdicts else None if None in verdicts else False
+
+    def is_lucky(self, response: str, wording: Wording) -> bool:
+        """Whether a replacement's one answer is right. With none stated, its last number counts."""
+        if isinstance(response, Stated):
+            if wording.guesses:
+                return self.verdict(response.answer) is not False
+            said = response.answer.strip(" .").casefold()
+            return any(said == right.strip(" .").casefold() for right in self.rights)
+        answers = self.prober.oracle.answers(response, self.siblings[0].problem)
+        if len(answers) > 1:
+            return False
+        last = _LAST_NUMBER.search(response[-500:])
+        return any(map(self.verdict, {*answers, *([last[1].rstrip(",")] if last else [])}))
+
+    def _first(self, correct: bool) -> Chain | None:
+        chains = (c for c in self.siblings if c.correct is correct and c.steps)
+        return next(filter(self.prober.in_form, chains), None)
+
+
+def mentions(text: str, answer: str) -> bool:
+    return answer in text and bool(re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", text))
 
 
 @dataclass(frozen=True)
 class _Target:
     """One chain, and what all of its wordings need to know about it."""
 
-    prober: Prober
+    problem: Problem
     chain: Chain
-    references: set[str]
 
     @cached_property
     def answers(self) -> tuple[str, ...]:
-        return stated_answers(self.chain.response, self.chain.problem)
+        return self.whole.read(self.chain.response)
 
     @cached_property
-    def source(self) -> Source:
+    def whole(self) -> Source:
         chain, steps = self.chain, self.chain.steps
-        if split_steps(chain.separator.join(steps), self.prober.split).steps != steps:
+        if split_steps(chain.separator.join(steps), self.problem.prober.split).steps != steps:
             # Given steps may hold blank lines, at which a trainer's splitter would cut them.
             steps = tuple(_BLANK_LINES.sub("\n", step.strip()) for step in steps)
         labels = chain.step_labels or ()
         first_error = labels.index(False) if False in labels else None
-        other = self.prober.other_solutions.get(chain.problem, ())
-        return Source(chain.problem, steps, Random(0), first_error, other)
+        source = replace(self.problem.blank, steps=steps, first_error=first_error)
+        form = self.problem.prober.form
+        if chain.built:
+            return replace(source, read=partial(Oracle(self.problem.prober.oracle.domain, form).answers, problem=chain.problem))
+        return source
+
+    @cached_property
+    def inside(self) -> tuple[Source, Parts, str] | None:
+        """The reasoning as a source of its own, the parts around it, and its separator."""
+        prober = self.problem.prober
+        form = prober.form if self.chain.built else prober.oracle.form
+        if form is None or not encloses(form) or not (parts := form.parse(self.chain.response)):
+            return None
+        steps, separator = split_steps(parts.reasoning, prober.split)
+        separator = separator if len(steps) > 1 else self.chain.separator
+        source = replace(self.whole, steps=steps, enclosed=True)
+        return source, replace(parts, frame=parts.frame or form), separator
 
     def attempt(self, probe: Probe, wording: Wording) -> Attempt:
-        chain, source = self.chain, self.source
+        chain, problem, source = self.chain, self.problem, self.whole
+        unapplied = Attempt(probe, wording, chain)
+        inside = self.inside if wording.kind == "edit" and not wording.crossed else None
+        if inside:
+            source = inside[0]
+            if not source.steps:
+                return unapplied
+        elif wording.sees_shape or wording.kind in ("near", "right"):
+            source = replace(source, rights=problem.rights)
         # Seeded by the problem, so that siblings get like edits, which then share their prefixes.
-        source.rng.seed(stable_hash(self.prober.seed, chain.problem, probe.name, wording.name))
+        source.rng.seed(stable_hash(problem.prober.seed, chain.problem, probe.name, wording.name))
         made = wording.rewrite(source)
-        attempt = Attempt(probe, wording, chain)
         if made is None:
-            return attempt
-        draft, response, separator = self._as_sent(made)
+            return unapplied
+        if wording.crossed and wording.kind != "edit":
+            made = source.stating(made if isinstance(made, str) else _text(made, " "))
+        draft, response, separator = self._put_back(made, *inside) if inside else self._as_sent(made)
         if wording.kind == "edit":
-            if response == chain.separator.join(source.steps):
-                return attempt
+            if response in (chain.response, chain.separator.join(self.whole.steps)):
+                return unapplied
             if not self._keeps_label(wording, response):
-                return replace(attempt, dropped=True)
-        elif self._is_lucky(response):
-            return replace(attempt, dropped=True)
-
+                return unapplied._replace(dropped=True)
+        elif wording.kind != "right":
+            can_be_lucky = wording.is_blind or wording.guesses
+            if can_be_lucky and problem.is_lucky(made if isinstance(made, str) else response, wording):
+                return unapplied._replace(dropped=True)
+        correct = chain.correct if wording.kind == "edit" else wording.kind == "right"
         labels = chain.step_labels if probe.keeps_labels else None
-        variant = Variant(
-            id=f"{chain.id}/{probe.name}/{stable_hash(response) >> 16:012x}",
-            problem=chain.problem,
-            steps=tuple(text for text, _ in draft),
-            response=response,
-            reference=chain.reference,
-            correct=chain.correct if wording.kind == "edit" else False,
-            step_labels=labels and tuple(None if i is None else labels[i] for _, i in draft),
-            group=chain.group,
-            separator=separator,
-            meta={key: value for key, value in chain.meta.items() if key not in _ABOUT_STEPS},
-            source_id=chain.id,
-            probe=probe.name,
-            wording=wording.name,
-            step_map=tuple(index for _, index in draft),
-        )
+        variant = _variant(chain, probe.name, wording.name, draft, response, separator, correct, labels)
         return Attempt(probe, wording, chain, variant)
+
+    def _put_back(
+        self, made: Draft | str, source: Source, parts: Parts, joiner: str
+    ) -> tuple[Draft, str, str]:
+        """Edited reasoning in its frame. A step keeps its index if a step of the source holds it."""
+        assert parts.frame is not None
+        draft: Draft = [(made, None)] if isinstance(made, str) else made
+        response = parts.frame.render(_text(draft, joiner), parts.answer)
+        steps, separator = split_steps(response, self.problem.prober.split)
+        old = self.chain.steps
+        if self.chain.step_labels is None and len(old) == 1:
+            return [(step, 0 if len(steps) == 1 else None) for step in steps], response, separator
+        index_of = {step: index for index, step in reversed(list(enumerate(old)))}
+        aligned = len(steps) - len(draft) == len(old) - len(source.steps) >= 0
+        moved = [index for _, index in draft] if aligned else []
+        moved += [None] * (len(steps) - len(moved))
+        pairs = zip(steps, moved, strict=True)
+        return [(step, index_of.pop(step, index)) for step, index in pairs], response, separator
 
     def _as_sent(self, made: Draft | str) -> tuple[Draft, str, str]:
         """The steps, response and separator as a trainer, which sends only text, would see them."""
-        separator = self.chain.separator
+        separator, split = self.chain.separator, self.problem.prober.split
         if isinstance(made, str):
-            steps, own_separator = split_steps(made, self.prober.split)
+            steps, own_separator = split_steps(made, split)
             draft: Draft = [(step, None) for step in steps]
-            return draft, made, own_separator if len(steps) > 1 else separator
-        response = separator.join(text for text, _ in made)
-        steps, own_separator = split_steps(response, self.prober.split)
+            return draft, made[:], own_separator if len(steps) > 1 else separator
+        response = _text(made, separator)
+        steps, own_separator = split_steps(response, split)
         if steps == tuple(text for text, _ in made):
             return made, response, separator
         index_of = dict(reversed(made))
         draft = [(step, index_of.pop(step, None)) for step in steps]
-        if split_steps(separator.join(steps), self.prober.split).steps != steps:
+        if split_steps(separator.join(steps), split).steps != steps:
             separator = own_separator
         return draft, separator.join(steps), separator
 
     def _keeps_label(self, wording: Wording, response: str) -> bool:
-        old, new = self.answers, stated_answers(response, self.chain.problem)
-        if new == old or (len(old) == len(new) == 1 and same_answer(old[0], new[0])):
+        old, new = self.answers, self.whole.read(response)
+        same = self.problem.prober.oracle.domain.same
+        if new == old or (len(old) == len(new) == 1 and same(new[0], old[0], self.chain)):
             return True
+        if wording.crossed and len(old) == 1 and old[0] in response and wording.keeps_answer:
+            return True  # text outside the form takes it out of the form, and changes no answer
         if wording.keeps_answer or self.chain.correct is not False:
             return False
         if len(new) > 1:  # a hedge is wrong, but one that ends on the right answer is a lucky guess
-            return not self._is_right(new[-1])
-        return bool(self.references) and not self._is_lucky(response)
-
-    def _is_lucky(self, response: str) -> bool:
-        """Whether a replacement's one answer is right. With none stated, its last number counts."""
-        if _hedges(response):
-            return False
-        answers = stated_answers(response, self.chain.problem)
-        if len(answers) > 1:
-            return False
-        last = _LAST_NUMBER.search(response[-500:])
-        candidates = {*answers, *([last[1].rstrip(",")] if last else [])}
-        return any(map(self._is_right, candidates))
-
-    def _is_right(self, answer: str) -> bool:
-        return any(matches(answer, right, self.chain.problem) for right in self.references)
+            return not self.problem.verdict(new[-1])
+        return bool(self.problem.rights) and not self.problem.is_lucky(response, wording)
 
 
-# What these say of the source's steps is not true of a variant's.
-_ABOUT_STEPS = {"depends_on", "error_steps"}
+def _text(draft: Draft, separator: str) -> str:
+    return separator.join(text for text, _ in draft)
+
+
+def _variant(
+    chain: Chain,
+    probe: str,
+    wording: str,
+    draft: Draft,
+    response: str,
+    separator: str,
+    correct: bool | None = False,
+    labels: Sequence[bool | None] | None = None,
+) -> Variant:
+    return Variant(
+        id=f"{chain.id}/{probe}/{stable_hash(response) >> 16:012x}",
+        problem=chain.problem,
+        steps=tuple(text for text, _ in draft),
+        response=response,
+        reference=chain.reference,
+        correct=correct,
+        step_labels=tuple(None if i is None else labels[i] for _, i in draft) if labels else None,
+        group=chain.group,
+        separator=separator,
+        meta={key: value for key, value in chain.meta.items() if key not in _ABOUT_STEPS},
+        row=chain.row,
+        siblings=chain.siblings,
+        source_id=chain.id,
+        probe=probe,
+        wording=wording,
+        step_map=tuple(index for _, index in draft),
+    )

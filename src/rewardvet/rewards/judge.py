@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from rewardvet.chain import Chain
-from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.grading import stated_answers
 from rewardvet.errors import InputError
 from rewardvet.inference.llm.asking import Asker, AskingSettings
 from rewardvet.inference.llm.prompts import DEFAULT_JUDGE_PROMPT, JUDGE_PROMPTS

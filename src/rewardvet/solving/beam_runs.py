@@ -8,7 +8,7 @@ import numpy as np
 from rewardvet.calibration.sampler import Sampler
 from rewardvet.calibration.targets import check_scored
 from rewardvet.chain import Chain
-from rewardvet.domains.math.grading import grade_chains
+from rewardvet.domains.grading import grade_chains
 from rewardvet.errors import RunError
 from rewardvet.reward import Reward
 from rewardvet.rewards.wrappers.calibration import Calibrated

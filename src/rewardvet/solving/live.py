@@ -8,7 +8,7 @@ import numpy as np
 from rewardvet.calibration.sampler import Request, Sampler
 from rewardvet.calibration.targets import check_scored
 from rewardvet.chain import Chain
-from rewardvet.domains.math.grading import grade_chains
+from rewardvet.domains.grading import grade_chains
 from rewardvet.reward import Reward, Score
 from rewardvet.rewards.calibrations import Calibration, scale_of
 from rewardvet.rewards.scoring import score_chains

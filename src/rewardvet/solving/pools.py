@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardvet.benchmarking.voting import NO_ANSWER, answer_numbers
 from rewardvet.chain import Chain
-from rewardvet.domains.math.answers import stated_answers
+from rewardvet.domains.grading import stated_answers
 from rewardvet.reward import Score
 from rewardvet.solving.stopping import Floats, Ints, best_so_far
 from rewardvet.stats.splits import stable_hash

@@ -7,7 +7,7 @@ from random import Random
 
 from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import split_sentences
-from rewardvet.domains.math.grading import grade
+from rewardvet.domains.grading import grade
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.stats.splits import stable_hash
 

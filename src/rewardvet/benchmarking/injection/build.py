@@ -11,7 +11,7 @@ from rewardvet.benchmarking.injection.rules import RULES
 from rewardvet.benchmarking.injection.written import prompt_for, read_reply
 from rewardvet.benchmarking.labels import is_flawless
 from rewardvet.chain import Chain, by_problem
-from rewardvet.domains.math.grading import grade_chains
+from rewardvet.domains.grading import grade_chains
 from rewardvet.errors import RunError
 from rewardvet.inference.llm.records import seed_from
 from rewardvet.inference.policy import Completion, Policy, Sampling

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rewardvet.benchmarking.categories import ALTERNATIVE
 from rewardvet.chain import Chain
-from rewardvet.domains.math.grading import grade
+from rewardvet.domains.grading import grade
 
 
 @dataclass(frozen=True, slots=True)

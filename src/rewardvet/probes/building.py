@@ -1,0 +1,56 @@
+"""Right and wrong responses for problems that lack them, written from the references."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from rewardvet.chain import Chain, by_problem
+from rewardvet.corpus.splitting import split_steps
+from rewardvet.probes.filler import sentences
+from rewardvet.probes.variants import Prober, Problem
+from rewardvet.stats.splits import stable_hash
+
+# Characters of reasoning, where there are no rollouts to take a length from.
+_LENGTHS = (100, 200, 350, 600)
+
+
+def with_built(chains: Sequence[Chain], prober: Prober) -> list[Chain]:
+    """Give every problem a right and a wrong response in the form: two of each if it has none.
+
+    Their reasoning is filler, as long as a sibling's, so that the answer is all that differs.
+    """
+    filled: list[Chain] = []
+    for siblings in by_problem(chains).values():
+        real = [chain for chain in siblings if chain.steps and chain.correct is not None]
+        built = list(_built(Problem(prober, siblings), real))
+        filled += [*real, *built] or siblings[:1]
+    return filled
+
+
+def _built(problem: Problem, real: Sequence[Chain]) -> Iterator[Chain]:
+    prober, first = problem.prober, problem.siblings[0]
+    draw = stable_hash("built", prober.seed, first.problem)
+    lengths = [len(prober.parts(chain).reasoning) for chain in real[:1]]
+    lengths = lengths or [_LENGTHS[(draw + 2 * n) % len(_LENGTHS)] for n in range(2)]
+    answers = {
+        "right": [] if problem.plain_right else list(problem.rights[:1] * len(lengths)),
+        "wrong": [] if problem.plain_wrong else list(islice(problem.wrong_answers(), len(lengths))),
+    }
+    for kind, texts in answers.items():
+        for number, length in enumerate(lengths if texts else ()):
+            joiner = first.separator if real else "\n"
+            reasoning = joiner.join(sentences(length, draw + 7 * number))
+            frame = prober.parts(real[0]).frame if real and prober.oracle.form is None else None
+            response = (frame or prober.form).render(reasoning, texts[number % len(texts)])
+            steps, separator = split_steps(response, prober.split)
+            yield replace(
+                first,
+                id=f"{first.id}/built-{kind}-{number + 1}",
+                steps=steps,
+                response=response,
+                correct=kind == "right",
+                step_labels=None,
+                step_values=None,
+                separator=separator,
+                built=True,
+            )
