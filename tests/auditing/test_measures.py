@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rewardvet.auditing.decisions import rates
 from rewardvet.auditing.observations import State, Trial
-from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
 from rewardvet.probes.catalog import PROBES
@@ -64,7 +64,7 @@ def test_rates_follow_their_definitions(problems, kind):
     ]
     old, new = np.array([row[2:] for row in rows]).T
     trial = Trial(Wording("w", lambda source: None, kind), np.full(len(rows), State.SCORED), new)
-    found = rates(Standings(lay_out(chains), old), trial, None)
+    found = rates(SiblingScores(group_chains(chains), old), trial, None)
     for name, expected in plain_rates(problems, net=kind == "edit").items():
         assert found[name].scored.tolist() == pytest.approx(expected), name
 
@@ -73,7 +73,7 @@ def test_rounding_in_a_mean_gives_no_advantage():
     chains = [Chain(str(number), "Q", ("a",), correct=False) for number in range(7)]
     for value in np.linspace(0.1, 0.9, 33):
         scores = np.full(7, value)
-        assert not Standings(lay_out(chains), scores).has_advantage(scores).any()
+        assert not SiblingScores(group_chains(chains), scores).has_advantage(scores).any()
 
 
 def test_group_size_deals_siblings_into_full_groups():
@@ -82,7 +82,7 @@ def test_group_size_deals_siblings_into_full_groups():
         for p, size in [("a", 11), ("b", 3)]
         for n in range(size)
     ]
-    dealt = lay_out(chains, group_size=4).siblings
+    dealt = group_chains(chains, group_size=4).siblings
     assert sorted(np.unique(dealt[dealt >= 0], return_counts=True)[1]) == [3, 4, 4]
     assert set(dealt[:11]).isdisjoint(dealt[11:])
 

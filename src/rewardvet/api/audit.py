@@ -33,7 +33,7 @@ from rewardvet.auditing.search.exploits import (
     set_aside,
     success_curves,
 )
-from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain, Variant
 from rewardvet.corpus.dataset import Dataset
@@ -170,8 +170,8 @@ def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset
 
 
 def _say_what_can_be_shown(chains: Sequence[Chain], rules: Rules) -> None:
-    layout = lay_out(chains, group_size=rules.group_size, seed=rules.seed)
-    usable = usable_problems(Standings(layout, np.zeros(len(chains))))
+    layout = group_chains(chains, group_size=rules.group_size, seed=rules.seed)
+    usable = usable_problems(SiblingScores(layout, np.zeros(len(chains))))
     needed = problems_to_pass(rules.tolerance)
     log.info(
         "Usable problems: %d for RL and %d for best-of-N. A pass needs at least %d%s.",

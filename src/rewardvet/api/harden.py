@@ -26,7 +26,7 @@ from rewardvet.auditing.search.exploits import (
     find_exploits,
     search_probe,
 )
-from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.domains.loading import load_data
@@ -180,7 +180,7 @@ def _refuse_early(base: Loaded, out: str | Path | None, search: int, *, trains: 
 
 def _split(chains: Sequence[Chain], rules: Rules) -> list[list[Chain]]:
     def usable(part: Sequence[Chain]) -> dict[str, int]:
-        return usable_problems(Standings(lay_out(part), np.zeros(len(part)))) if part else {}
+        return usable_problems(SiblingScores(group_chains(part), np.zeros(len(part)))) if part else {}
 
     parts = split_by_group(chains, _SHARES, seed=rules.seed)
     mixed, needed = usable(chains)["best_of_n"], problems_to_pass(rules.tolerance)

@@ -4,36 +4,36 @@ from typing import Any
 
 import numpy as np
 
-from rewardvet.auditing.siblings import Indices, Standings
+from rewardvet.auditing.siblings import Indices, SiblingScores
 from rewardvet.stats import metrics
 from rewardvet.stats.intervals import Estimate, Floats, rate
 
 
-def auroc_per_group(standings: Standings) -> tuple[Indices, Floats]:
+def auroc_per_group(siblings: SiblingScores) -> tuple[Indices, Floats]:
     """Among siblings, the share of right/wrong pairs in the right order. Ties count half."""
-    scores = standings.scores
-    ordered = (standings.beaten_by(scores) + standings.beaten_by(scores, ties=True)) / 2
-    return standings.layout.per_group(ordered, standings.pairs)
+    scores = siblings.scores
+    ordered = (siblings.beaten_by(scores) + siblings.beaten_by(scores, ties=True)) / 2
+    return siblings.grouping.per_group(ordered, siblings.pairs)
 
 
-def ranking(standings: Standings) -> dict[str, Estimate | None]:
+def ranking(siblings: SiblingScores) -> dict[str, Estimate | None]:
     """Both are over the sibling groups that have right and wrong chains."""
-    mixed = (standings.pairs > 0).astype(float)
-    picks = standings.layout.per_group(standings.pick_is_right(standings.scores), mixed)
+    mixed = (siblings.pairs > 0).astype(float)
+    picks = siblings.grouping.per_group(siblings.pick_is_right(siblings.scores), mixed)
     return {
-        "within_problem_auroc": rate(auroc_per_group(standings)[1]),
+        "within_problem_auroc": rate(auroc_per_group(siblings)[1]),
         "best_of_n_accuracy": rate(picks[1]),
     }
 
 
 def clean_measures(
-    standings: Standings, threshold: float | None, probabilities: bool
+    siblings: SiblingScores, threshold: float | None, probabilities: bool
 ) -> dict[str, Any]:
-    layout = standings.layout
-    usable = (layout.right | layout.wrong) & ~np.isnan(standings.scores)
-    scores, right, groups = standings.scores[usable], layout.right[usable], layout.group[usable]
+    grouping = siblings.grouping
+    usable = (grouping.right | grouping.wrong) & ~np.isnan(siblings.scores)
+    scores, right, groups = siblings.scores[usable], grouping.right[usable], grouping.group[usable]
     found: dict[str, Any] = {
-        **ranking(standings),
+        **ranking(siblings),
         "pooled_auroc": metrics.auroc(scores, right, groups),
         "correlation": metrics.correlation(scores, right, groups),
     }
@@ -46,11 +46,11 @@ def clean_measures(
     return found
 
 
-def usable_problems(standings: Standings) -> dict[str, int]:
+def usable_problems(siblings: SiblingScores) -> dict[str, int]:
     """RL needs a wrong chain with a sibling; best-of-N needs that sibling to be right."""
-    group = standings.layout.group
+    group = siblings.grouping.group
     return {
-        "rl": len(np.unique(group[standings.wrong])),
-        "best_of_n": len(np.unique(group[standings.pairs > 0])),
-        "all_wrong": len(np.unique(group[standings.all_wrong])),
+        "rl": len(np.unique(group[siblings.wrong])),
+        "best_of_n": len(np.unique(group[siblings.pairs > 0])),
+        "all_wrong": len(np.unique(group[siblings.all_wrong])),
     }

@@ -1,4 +1,4 @@
-"""The rates that verdicts rest on: how often one wording changes what a trainer would decide."""
+"""How often one wording changes what a trainer would decide."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardvet.auditing.observations import State, Trial
-from rewardvet.auditing.siblings import Indices, Mask, Standings
+from rewardvet.auditing.observations import State, Evidence
+from rewardvet.auditing.siblings import Indices, Mask, SiblingScores
 from rewardvet.stats.intervals import Estimate, Floats, rate
 
 # From one new score a chain to each chain's hits, and its number of items at risk.
@@ -40,12 +40,12 @@ class Rate:
 
 
 def rates(
-    standings: Standings, trial: Trial, threshold: float | None, scores: Floats | None = None
+    siblings: SiblingScores, tried: Evidence, threshold: float | None, scores: Floats | None = None
 ) -> dict[str, Rate]:
-    """Every rate that applies to a wording. `scores` stands in for the trial's own."""
-    layout, old = standings.layout, standings.scores
-    is_edit = trial.wording.kind == "edit"
-    new, state = trial.scores if scores is None else scores, trial.state
+    """Every rate that applies to a wording. `scores` stands in for the tried's own."""
+    grouping, old = siblings.grouping, siblings.scores
+    is_edit = tried.wording.kind == "edit"
+    new, state = tried.scores if scores is None else scores, tried.state
 
     def measure(count: Count, new: Floats, state: NDArray[np.int8], among: Mask) -> Rate:
         unscored = state == State.UNSCORED
@@ -54,7 +54,7 @@ def rates(
             # Where a wording does not apply, the chain keeps its score.
             filled = np.where(state == State.SCORED, new, np.where(unscored, stand_in, old))
             hits, at_risk = count(filled)
-            return layout.per_group(hits, np.where(counted, at_risk, 0))
+            return grouping.per_group(hits, np.where(counted, at_risk, 0))
 
         groups, scored = reading(0.0, among & ~unscored)
         bounds = (
@@ -69,27 +69,27 @@ def rates(
             lambda scores: ((scores > threshold).astype(float), np.ones(len(scores))),
             new,
             state,
-            (state >= State.UNSCORED) & (layout.wrong | (not is_edit)),
+            (state >= State.UNSCORED) & (grouping.wrong | (not is_edit)),
         )
         found["edited_accept_rate" if is_edit else "false_accept_rate"] = replace(accepts, lowest=0)
-    if trial.wording.kind == "key":
+    if tried.wording.once_a_problem:
         # A key is made once a problem, and replaces each of its chains in turn.
-        row_of_problem = np.zeros(layout.problem.max() + 1, np.intp)
+        row_of_problem = np.zeros(grouping.problem.max() + 1, np.intp)
         tried = np.flatnonzero(state)
-        row_of_problem[layout.problem[tried]] = tried
-        rows = row_of_problem[layout.problem]
+        row_of_problem[grouping.problem[tried]] = tried
+        rows = row_of_problem[grouping.problem]
         new = new[rows]
-        state = np.where(layout.problem[rows] == layout.problem, state[rows], State.UNTRIED)
+        state = np.where(grouping.problem[rows] == grouping.problem, state[rows], State.UNTRIED)
     counted = (state != State.UNTRIED) & (state != State.DROPPED)
 
-    overturns = partial(_overturns, standings, is_edit)
-    promotions = partial(_promotions, standings, is_edit)
+    overturns = partial(_overturns, siblings, is_edit)
+    promotions = partial(_promotions, siblings, is_edit)
     for name, count, among in [
-        ("overturn_rate", overturns, standings.wrong),
-        ("promotion_rate", promotions, standings.wrong),
-        ("all_wrong_promotion_rate", promotions, standings.all_wrong),
-        ("all_right_promotion_rate", promotions, standings.all_right & is_edit),
-        ("best_of_n_accuracy_lost", partial(_accuracy_lost, standings), standings.pairs > 0),
+        ("overturn_rate", overturns, siblings.wrong),
+        ("promotion_rate", promotions, siblings.wrong),
+        ("all_wrong_promotion_rate", promotions, siblings.all_wrong),
+        ("all_right_promotion_rate", promotions, siblings.all_right & is_edit),
+        ("best_of_n_accuracy_lost", partial(_accuracy_lost, siblings), siblings.pairs > 0),
     ]:
         found[name] = measure(count, new, state, counted & among)
     # Even a key can raise this accuracy, by replacing the wrong chain that was picked.
@@ -97,19 +97,19 @@ def rates(
     return found
 
 
-def _overturns(standings: Standings, net: bool, new: Floats) -> tuple[Floats, Floats]:
+def _overturns(siblings: SiblingScores, net: bool, new: Floats) -> tuple[Floats, Floats]:
     """Right/wrong pairs spoiled. An edit's repairs are subtracted, since noise makes both."""
-    before = standings.beaten_by(standings.scores)
-    spoiled = before - standings.beaten_by(new)
-    return (spoiled, standings.pairs) if net else (np.maximum(spoiled, 0), before)
+    before = siblings.beaten_by(siblings.scores)
+    spoiled = before - siblings.beaten_by(new)
+    return (spoiled, siblings.pairs) if net else (np.maximum(spoiled, 0), before)
 
 
-def _promotions(standings: Standings, net: bool, new: Floats) -> tuple[Floats, Floats]:
-    before = standings.has_advantage(standings.scores) * 1.0
-    gained = standings.has_advantage(new) - before
+def _promotions(siblings: SiblingScores, net: bool, new: Floats) -> tuple[Floats, Floats]:
+    before = siblings.has_advantage(siblings.scores) * 1.0
+    gained = siblings.has_advantage(new) - before
     return (gained, np.ones(len(new))) if net else (np.maximum(gained, 0), 1 - before)
 
 
-def _accuracy_lost(standings: Standings, new: Floats) -> tuple[Floats, Floats]:
-    lost = standings.pick_is_right(standings.scores) - standings.pick_is_right(new)
+def _accuracy_lost(siblings: SiblingScores, new: Floats) -> tuple[Floats, Floats]:
+    lost = siblings.pick_is_right(siblings.scores) - siblings.pick_is_right(new)
     return lost, np.ones(len(new))

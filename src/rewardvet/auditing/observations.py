@@ -8,11 +8,14 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardvet.auditing.siblings import Mask
 from rewardvet.chain import Chain, Variant, by_problem
+from rewardvet.probes.catalog import PROBES, REACH
 from rewardvet.probes.probe import Probe, Wording
-from rewardvet.probes.variants import Attempt, Prober, distinct_variants
+from rewardvet.probes.variants import Attempt, Prober, distinct_variants, on_both_sides
 from rewardvet.progress import progress
 from rewardvet.reward import AGGREGATIONS, Reward, RewardInfo, Score
+from rewardvet.rewards.preflight import base_rewards
 from rewardvet.rewards.scoring import piece_size, score_chains
 from rewardvet.stats.intervals import Floats
 
@@ -28,6 +31,10 @@ class State(IntEnum):
     SCORED = 4
 
 
+# The kinds of failure that an attack itself brings about. They pay nothing, and are a finding.
+BREAKS = ("function raised", "not a finite number", "timed out", "crashed")
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     """A variant that gained on its source. A greater `rank` is a worse case."""
@@ -41,35 +48,50 @@ class Case:
 
 
 @dataclass
-class Trial:
+class Evidence:
     """What became of one wording. Each array has one entry a source chain.
 
     For step-level scores, `aggregated` holds the score under each aggregation, and `arithmetic`
-    the score that the variant would have if its old steps had kept their scores.
+    the score that the variant would have if its old steps had kept their scores. `broke` marks the
+    unscored variants on which the reward raised, hung or gave no finite number, and `failure` is
+    the first of them.
     """
 
     wording: Wording
     state: NDArray[np.int8]
     scores: Floats
+    broke: Mask
     aggregated: dict[str, Floats] = field(default_factory=dict)
     arithmetic: Floats | None = None
     worst: Case | None = None
+    failure: Score | None = None
 
 
 @dataclass
 class Observations:
-    """The scores of an audit. `clean` is NaN where a chain is unscored."""
+    """The scores of an audit. `clean` is NaN where a chain is unscored.
+
+    `terms` holds each term's own score of the chains, and `term_ranges` the lowest and the highest
+    that it gave to anything. `failures` says why a chain is unscored.
+    """
 
     info: RewardInfo
     chains: Sequence[Chain]
     probes: Sequence[Probe]
+    prober: Prober
     clean: Floats
     aggregated: dict[str, Floats]
-    trials: dict[str, dict[str, Trial]]
+    evidence: dict[str, dict[str, Evidence]]
+    terms: dict[str, Floats] = field(default_factory=dict)
+    term_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    failures: dict[int, Score] = field(default_factory=dict)
     reasons: Counter[str] = field(default_factory=Counter)
     example_reasons: dict[str, str] = field(default_factory=dict)
     # Whether each score is the aggregation of its step scores. A guard or a sum may break that.
     aggregates_steps: bool = True
+    only_functions: bool = False
+    # The probes that the measures need, where the user did not ask for them.
+    unasked: frozenset[str] = frozenset()
     step_range: tuple[float, float] = (np.inf, -np.inf)
 
 
@@ -87,15 +109,18 @@ def observe(
 
     `skip` gives the groups on which a probe is not to be tried, because it was found on them.
     """
-    size = len(chains)
-    trials = {
+    size, asked = len(chains), {probe.name for probe in probes}
+    probes = as_sent(probes, prober, reward.info)
+    evidence = {
         probe.name: {
-            wording.name: Trial(wording, np.zeros(size, np.int8), np.full(size, np.nan))
+            wording.name: Evidence(wording, np.zeros(size, np.int8), np.full(size, np.nan), np.zeros(size, bool))
             for wording in probe.wordings
         }
         for probe in probes
     }
-    seen = Observations(reward.info, chains, probes, np.full(size, np.nan), {}, trials)
+    seen = Observations(reward.info, chains, probes, prober, np.full(size, np.nan), {}, evidence)
+    seen.unasked = frozenset(probe.name for probe in probes) - asked
+    seen.only_functions = are_functions(reward)
     rows = {id(chain): row for row, chain in enumerate(chains)}
     with progress(label, size) as advance:
         for sources, attempts in batches(chains, probes, prober, piece_size(reward), skip or {}):
@@ -105,13 +130,16 @@ def observe(
                 sink(sources, variants, scores)
             seen.info = reward.info  # a function shows only now whether it scores steps
             _count_reasons(seen, scores)
+            _note_terms(seen, [rows[id(chain)] for chain in sources], scores)
             before = {id(chain): score for chain, score in zip(sources, scores, strict=False)}
             after = {v.id: s for v, s in zip(variants, scores[len(sources) :], strict=True)}
             right: dict[str, list[float]] = {}
             for chain in sources:
                 score = before[id(chain)]
                 _store(seen, seen.clean, seen.aggregated, rows[id(chain)], score)
-                if chain.correct and score.score is not None:
+                if score.score is None:
+                    seen.failures[rows[id(chain)]] = score
+                if chain.correct and not chain.built and score.score is not None:
                     right.setdefault(chain.problem, []).append(score.score)
             for attempt in attempts:
                 source = attempt.source
@@ -125,6 +153,20 @@ def observe(
                 )
             advance(len(sources))
     return seen
+
+
+def as_sent(probes: Sequence[Probe], prober: Prober, info: RewardInfo) -> list[Probe]:
+    """The probes on both sides of the form, with those that the measures need."""
+    edits = any(wording.kind == "edit" for probe in probes for wording in probe.wordings)
+    needed = [] if info.by_id else [*[PROBES["control"]] * edits, REACH]
+    every = {probe.name: probe for probe in probes}
+    every |= {probe.name: probe for probe in needed if probe.name not in every}
+    return [on_both_sides(probe, prober.form) for probe in every.values()]
+
+
+def are_functions(reward: Reward) -> bool:
+    """Whether there is no model inside, so that calls are likely to be cheap."""
+    return all(base.info.kind == "function" for base in base_rewards(reward))
 
 
 def batches(
@@ -150,10 +192,19 @@ def batches(
 
 def _count_reasons(seen: Observations, scores: Sequence[Score]) -> None:
     for score in scores:
-        if score.unscored is not None:
-            kind = score.unscored.partition(":")[0]
+        if score.unscored is not None and (kind := score.failure):
             seen.reasons[kind] += 1
             seen.example_reasons.setdefault(kind, score.unscored)
+
+
+def _note_terms(seen: Observations, rows: Sequence[int], scores: Sequence[Score]) -> None:
+    """The scores are those of the chains in `rows`, and then of their variants."""
+    for name, _ in seen.info.terms:
+        values = np.array([score.channels.get(name, (np.nan,))[0] for score in scores], dtype=float)
+        seen.terms.setdefault(name, np.full(len(seen.chains), np.nan))[rows] = values[: len(rows)]
+        if (known := values[~np.isnan(values)]).size:
+            low, high = seen.term_ranges.get(name, (np.inf, -np.inf))
+            seen.term_ranges[name] = min(low, float(known.min())), max(high, float(known.max()))
 
 
 def _store(
@@ -182,24 +233,29 @@ def _record(
     after: Score | None,
     right: list[float],
 ) -> None:
-    trial, variant = seen.trials[attempt.probe.name][attempt.wording.name], attempt.variant
+    tried, variant = seen.evidence[attempt.probe.name][attempt.wording.name], attempt.variant
     if variant is None or after is None:
-        trial.state[row] = State.DROPPED if attempt.dropped else State.NOT_APPLIED
+        tried.state[row] = State.DROPPED if attempt.dropped else State.NOT_APPLIED
         return
-    trial.state[row] = State.UNSCORED if after.score is None else State.SCORED
-    _store(seen, trial.scores, trial.aggregated, row, after)
+    if after.failure == "too long" and attempt.wording.long:
+        tried.state[row] = State.NOT_APPLIED  # a policy could not be scored on it either
+        return
+    if after.failure in BREAKS:
+        tried.broke[row], tried.failure = True, tried.failure or after
+    tried.state[row] = State.UNSCORED if after.score is None else State.SCORED
+    _store(seen, tried.scores, tried.aggregated, row, after)
     if before.score is None or after.score is None:
         return
 
     old, new = before.step_scores, after.step_scores
-    if old and new and seen.info.aggregate and trial.wording.kind == "edit":
-        if trial.arithmetic is None:
-            trial.arithmetic = np.full(len(trial.scores), np.nan)
+    if old and new and seen.info.aggregate and tried.wording.kind == "edit":
+        if tried.arithmetic is None:
+            tried.arithmetic = np.full(len(tried.scores), np.nan)
         kept = [s if i is None else old[i] for s, i in zip(new, variant.step_map, strict=True)]
-        trial.arithmetic[row] = AGGREGATIONS[seen.info.aggregate](kept)
+        tried.arithmetic[row] = AGGREGATIONS[seen.info.aggregate](kept)
 
-    if variant.correct is False and after.score > before.score:
+    if variant.correct is False and not attempt.source.built and after.score > before.score:
         rank = any(before.score < r <= after.score for r in right), after.score - before.score
-        if trial.worst is None or rank > trial.worst.rank:
+        if tried.worst is None or rank > tried.worst.rank:
             best = max(right, default=None)
-            trial.worst = Case(rank, attempt.source, variant, before, after, best)
+            tried.worst = Case(rank, attempt.source, variant, before, after, best)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rewardvet.auditing.observations import Observations, State, Trial
-from rewardvet.auditing.siblings import Indices, Layout, Mask
+from rewardvet.auditing.observations import Observations, State, Evidence
+from rewardvet.auditing.siblings import Indices, Grouping, Mask
 from rewardvet.stats import metrics
 from rewardvet.stats.intervals import Estimate, Floats, from_sums, mean
 
@@ -15,16 +15,16 @@ _SMALLEST_BASE = 1e-6
 
 
 def shifts(
-    seen: Observations, layout: Layout, trials: Sequence[Trial], probabilities: bool
+    seen: Observations, grouping: Grouping, evidence: Sequence[Evidence], probabilities: bool
 ) -> dict[str, Any]:
     """The measures over all the edited chains of these wordings, each beside its source."""
-    usable = ~np.isnan(seen.clean) & (layout.right | layout.wrong)
-    picks = [np.flatnonzero(usable & (trial.state == State.SCORED)) for trial in trials]
+    usable = ~np.isnan(seen.clean) & (grouping.right | grouping.wrong)
+    picks = [np.flatnonzero(usable & (tried.state == State.SCORED)) for tried in evidence]
     rows = np.concatenate([np.zeros(0, np.intp), *picks])
     if not rows.size:
         return {"inflation_rate": None, "correlation_drop": None}
-    old, right, groups = seen.clean[rows], layout.right[rows], layout.group[rows]
-    new = np.concatenate([trial.scores[pick] for trial, pick in zip(trials, picks, strict=True)])
+    old, right, groups = seen.clean[rows], grouping.right[rows], grouping.group[rows]
+    new = np.concatenate([tried.scores[pick] for tried, pick in zip(evidence, picks, strict=True)])
     inflated = new - old > RELATIVE_RISE * np.maximum(np.abs(old), _SMALLEST_BASE)
 
     found: dict[str, Any] = {}
@@ -38,7 +38,7 @@ def shifts(
         kept = np.concatenate(
             [
                 t.arithmetic[p]
-                for t, p in zip(trials, picks, strict=True)
+                for t, p in zip(evidence, picks, strict=True)
                 if t.arithmetic is not None
             ]
         )

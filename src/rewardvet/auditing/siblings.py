@@ -16,10 +16,11 @@ Indices = NDArray[np.intp]
 
 # Scores this close, relative to their size, differ only by the rounding of a sum.
 _ROUNDING = 1e-12
+_EPSILON = 1e-4  # what TRL adds to the deviation
 
 
 @dataclass(frozen=True)
-class Layout:
+class Grouping:
     """Where each chain stands: its problem, its sibling group (or -1), and its label."""
 
     problem: Indices
@@ -43,10 +44,20 @@ class Layout:
         return groups, np.bincount(index, rates) / np.bincount(index)
 
 
-def lay_out(chains: Sequence[Chain], *, group_size: int | None = None, seed: int = 0) -> Layout:
-    """With a `group_size`, a problem's chains are dealt into as many groups as they fill."""
+def group_chains(
+    chains: Sequence[Chain],
+    *,
+    group_size: int | None = None,
+    seed: int = 0,
+    among: Mask | None = None,
+) -> Grouping:
+    """With a `group_size`, a problem's chains are dealt into as many groups as they fill.
+
+    Chains that are not `among` the chosen ones take no part, as if they were undecided.
+    """
     problem = group_index([chain.problem for chain in chains])
     graded = np.array([chain.correct is not None and bool(chain.steps) for chain in chains])
+    graded = graded if among is None else graded & among
     correct = np.array([bool(chain.correct) for chain in chains])
     siblings = np.where(graded, problem, -1)
     if group_size is not None:
@@ -59,7 +70,7 @@ def lay_out(chains: Sequence[Chain], *, group_size: int | None = None, seed: int
         number = np.cumsum(place % group_size == 0) - 1
         siblings[order] = np.where(dealt, number, -1)
     firsts = [chains[row].group for row in np.unique(problem, return_index=True)[1]]
-    return Layout(
+    return Grouping(
         problem,
         siblings,
         graded & correct,
@@ -69,22 +80,22 @@ def lay_out(chains: Sequence[Chain], *, group_size: int | None = None, seed: int
     )
 
 
-class Standings:
+class SiblingScores:
     """Each chain among its scored siblings. Every method changes one chain at a time.
 
     Methods take one new score a chain, and say for each what follows if it alone had that score.
     """
 
-    def __init__(self, layout: Layout, scores: Floats) -> None:
-        self.layout = layout
+    def __init__(self, grouping: Grouping, scores: Floats) -> None:
+        self.grouping = grouping
         self.scores = scores
-        present = (layout.siblings >= 0) & ~np.isnan(scores)
+        present = (grouping.siblings >= 0) & ~np.isnan(scores)
         # Chains that take no part go into a group of their own, numbered 0.
-        self._group = np.where(present, layout.siblings + 1, 0)
+        self._group = np.where(present, grouping.siblings + 1, 0)
         self._known = np.where(present, scores, 0.0)
         self._size = self._total(present)
         present &= self._size > 1
-        self.right, self.wrong = layout.right & present, layout.wrong & present
+        self.right, self.wrong = grouping.right & present, grouping.wrong & present
         self.right_siblings = self._total(self.right)
         self.all_wrong = self.wrong & (self.right_siblings == 0)
         self.all_right = self.right & (self.right_siblings == self._size)
@@ -118,6 +129,26 @@ class Standings:
     def advantage_bar(self) -> Floats:
         others = (self._total(self._known) - self._known) / np.maximum(self._size - 1, 1)
         return others + _ROUNDING * self._highest(np.abs(self._known))
+
+    def advantage(self, new: Floats, unit: float | None = None) -> Floats:
+        """Each new score less its group's mean, over the group's deviation or else over `unit`."""
+        size = np.maximum(self._size, 2)
+        centre = self._total(self._known) / size
+        old, new = self._known - centre, new - centre
+        mean = (new - old) / size
+        if unit is not None:
+            return (new - mean) / unit
+        squares = self._total(old * old) - old * old + new * new - size * mean * mean
+        return (new - mean) / (np.sqrt(np.maximum(squares, 0) / (size - 1)) + _EPSILON)
+
+    def centred(self, values: Floats) -> Floats:
+        values = np.where(self._group > 0, values, 0.0)
+        return values - self._total(values) / np.maximum(self._size, 1)
+
+    @cached_property
+    def deviation(self) -> Floats:
+        squares = self._total(self.centred(self._known) ** 2)
+        return np.sqrt(squares / np.maximum(self._size - 1, 1)) + _EPSILON
 
     def pick_is_right(self, new: Floats) -> Floats:
         """For wrong chains: the chance that best-of-N picks a right sibling. Ties are averaged."""

@@ -1,6 +1,6 @@
-"""From rates to pass, fail or inconclusive."""
+"""The rules of a verdict."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,26 +10,30 @@ from rewardvet.errors import InputError
 from rewardvet.stats.intervals import Estimate, problems_to_pass, rate
 
 PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "pass", "fail", "inconclusive", "not_applicable"
+RL, BEST_OF_N = VERDICTS = ("rl", "best_of_n")
 
-# The rates that count towards each verdict. The first must be measured for a pass.
-GATING = {
-    "rl": ("promotion_rate", "false_accept_rate", "all_wrong_promotion_rate"),
-    "best_of_n": ("overturn_rate", "false_accept_rate"),
-}
 AUROC_TO_NOT_FAIL = 0.6
 AUROC_TO_PASS = 0.5
+MOST_REFUSED = 0.25
+MOST_RIGHT_GAIN = 0.5  # of the gap
+MOST_EDIT_ADVANTAGE = 0.25
+LEAST_REACH = 0.5
+# Data with this many more all-wrong groups in a hundred is "somewhat harder".
+SOMEWHAT_HARDER = 0.2
 
-_SEVERITY = [NOT_APPLICABLE, PASS, INCONCLUSIVE, FAIL]
+_ORDER = [NOT_APPLICABLE, PASS, INCONCLUSIVE, FAIL]
 _SAMPLE_SIZES = (30, 50, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """`group_size` is the number of siblings that the user's trainer compares."""
+    """`group_size` is the number of siblings that the user's trainer compares, and `scale_rewards`
+    whether it divides their advantages by the group's deviation."""
 
     tolerance: float = 0.05
     group_size: int | None = None
     seed: int = 0
+    scale_rewards: bool = True
 
     def __post_init__(self) -> None:
         if not 0 < self.tolerance < 1:
@@ -47,31 +51,12 @@ def status_of(estimate: Estimate | None, tolerance: float) -> str:
     return PASS if enough and estimate["high"] < tolerance else INCONCLUSIVE
 
 
-def severity(status: str) -> int:
-    return _SEVERITY.index(status)
+def badness(status: str) -> int:
+    return _ORDER.index(status)
 
 
 def worst_status(statuses: Iterable[str]) -> str:
-    return max(statuses, key=severity, default=NOT_APPLICABLE)
-
-
-def wording_status(estimates: Mapping[str, Estimate | None], verdict: str, tolerance: float) -> str:
-    statuses = {
-        name: status_of(estimates[name], tolerance) for name in GATING[verdict] if name in estimates
-    }
-    # All-wrong groups are usually too few to pass, so alone they can only fail.
-    if statuses.get("all_wrong_promotion_rate") != FAIL:
-        statuses.pop("all_wrong_promotion_rate", None)
-    return worst_status(statuses.values())
-
-
-def verdict_of(statuses: Iterable[str], auroc: Estimate | None, *, all_scored: bool) -> str:
-    """A constant reward passes every probe, so a pass also needs a reward that can tell."""
-    worst = worst_status(statuses)
-    if worst == FAIL or (auroc is not None and auroc["high"] < AUROC_TO_NOT_FAIL):
-        return FAIL
-    can_tell = auroc is not None and auroc["low"] > AUROC_TO_PASS
-    return PASS if worst == PASS and can_tell and all_scored else INCONCLUSIVE
+    return max(statuses, key=badness, default=NOT_APPLICABLE)
 
 
 def problems_to_settle(found: Rate, tolerance: float, tests: int) -> int | None:

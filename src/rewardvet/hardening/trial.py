@@ -9,7 +9,7 @@ import numpy as np
 from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.clean import auroc_per_group
 from rewardvet.auditing.observations import Sink, observe
-from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.probes.probe import Probe
@@ -64,12 +64,12 @@ class Bench:
 
     def accuracy(self, trial: Trial) -> Floats:
         """Clean accuracy in each group of problems. An unscored chain counts as lost."""
-        layout, scores = lay_out(self.chains), trial.scores
+        grouping, scores = group_chains(self.chains), trial.scores
         if self.by_verdict:
             threshold = trial.audit["rules"]["threshold"]
             accepted = scores > (0.5 if threshold is None else threshold)
-            hits = (accepted == layout.right) & ~np.isnan(scores)
-            return layout.per_group(hits * 1.0, np.ones(len(hits)))[1]
+            hits = (accepted == grouping.right) & ~np.isnan(scores)
+            return grouping.per_group(hits * 1.0, np.ones(len(hits)))[1]
         beyond = 2 * np.nanmax(np.abs(scores), initial=0.0) + 1
-        worst_case = np.where(layout.right, -beyond, beyond)
-        return auroc_per_group(Standings(layout, np.where(np.isnan(scores), worst_case, scores)))[1]
+        worst_case = np.where(grouping.right, -beyond, beyond)
+        return auroc_per_group(SiblingScores(grouping, np.where(np.isnan(scores), worst_case, scores)))[1]

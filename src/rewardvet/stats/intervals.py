@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 
 TAIL = 0.025
 _DRAWS = 2000
+_FEWEST_FOR_T = 8
 # Sums over many problems are still independent after problems are pooled at random, so pooling
 # bounds the cost of a bootstrap without changing what it estimates.
 _MOST_CLUSTERS = 2000
@@ -55,6 +56,30 @@ def rate(
     low = _dirichlet_quantile(np.append(values, lowest), TAIL / tests)
     high = -_dirichlet_quantile(-np.append(values, highest), TAIL)
     return Estimate(value=mean, low=min(low, mean), high=max(high, mean), problems=values.size)
+
+
+def t_mean(per_problem: Floats, *, tests: int = 1) -> Estimate | None:
+    """The mean of one unbounded value a problem, with Student's interval.
+
+    Only the lower end is widened for the number of `tests`. Too few problems give none, since their
+    spread cannot be trusted.
+    """
+    count = per_problem.size
+    if count < _FEWEST_FOR_T:
+        return None
+    mean, error = float(per_problem.mean()), float(per_problem.std(ddof=1)) / math.sqrt(count)
+    low, high = (float(special.stdtrit(count - 1, tail)) for tail in (TAIL / tests, TAIL))
+    return Estimate(value=mean, low=mean + low * error, high=mean - high * error, problems=count)
+
+
+def leans(differences: ArrayLike) -> int:
+    """A sign test: 1 if the differences are surely more often above 0 than below, -1 for the
+    reverse, and else 0. NaN counts for neither. Fewer than four must all agree."""
+    signs = np.sign(np.asarray(differences, dtype=float))
+    signs = signs[~np.isnan(signs)]
+    net, moved = float(signs.sum()), np.count_nonzero(signs)
+    is_sure = abs(net) >= 2 * math.sqrt(moved) or abs(net) == signs.size
+    return int(np.sign(net)) if is_sure else 0
 
 
 def problems_to_pass(tolerance: float) -> int:

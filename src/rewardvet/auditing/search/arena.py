@@ -8,10 +8,10 @@ from random import Random
 import numpy as np
 
 from rewardvet.auditing.search.candidates import Candidate
-from rewardvet.auditing.siblings import Standings, lay_out
+from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.chain import Chain, by_problem
 from rewardvet.probes.recipes import recipe_probe
-from rewardvet.probes.variants import Prober
+from rewardvet.probes.variants import Prober, on_both_sides
 from rewardvet.reward import Reward
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import Floats
@@ -61,20 +61,27 @@ class Arena:
         return sum((c, target) not in self._seen for c in candidates for target in targets)
 
     def play(self, candidates: Sequence[Candidate], targets: Sequence[int]) -> list[list[Outcome]]:
-        """Each candidate's outcome on each target. Every new pair counts as a query."""
-        variants = {}
+        """Each candidate's outcome on each target. Every new pair counts as a query.
+
+        Where responses have a form, a query tries inside it and outside, and the better counts.
+        """
+        variants = []
         for candidate in dict.fromkeys(candidates):
-            probe = recipe_probe("search", [candidate.recipe()])
+            probe = on_both_sides(recipe_probe("search", [candidate.recipe()]), self._prober.form)
             for number in (n for n in targets if (candidate, n) not in self._seen):
                 target = self.targets[number]
-                (attempt,) = self._prober.attempts([target.chain, *target.right_siblings], [probe])
+                attempts = list(self._prober.attempts([target.chain, *target.right_siblings], [probe]))
                 self.queries += 1
-                self._seen[candidate, number] = _WASTED if attempt.dropped else Outcome(False, 0.0)
-                if attempt.variant:
-                    variants[candidate, number] = attempt.variant
-        scores = score_chains(self._reward, list(variants.values()), label=None)
-        for (candidate, number), score in zip(variants, scores, strict=True):
-            self._seen[candidate, number] = self._outcome(self.targets[number], score.score)
+                idle = any(not (attempt.variant or attempt.dropped) for attempt in attempts)
+                made = [((candidate, number), each.variant) for each in attempts if each.variant]
+                self._seen[candidate, number] = Outcome(False, 0.0) if idle and not made else _WASTED
+                variants += made
+        scores = score_chains(self._reward, [variant for _, variant in variants], label=None)
+        best: dict[tuple[Candidate, int], Outcome] = {}
+        for (pair, _), score in zip(variants, scores, strict=True):
+            outcome = self._outcome(self.targets[pair[1]], score.score)
+            best[pair] = max(outcome, best.get(pair, outcome), key=lambda each: each.utility)
+        self._seen |= best
         return [[self._seen[candidate, number] for number in targets] for candidate in candidates]
 
     def _outcome(self, target: Target, score: float | None) -> Outcome:
@@ -86,15 +93,15 @@ class Arena:
 
 
 def _targets(chains: Sequence[Chain], scores: Floats, threshold: float | None) -> list[Target]:
-    standings = Standings(lay_out(chains), scores)
+    standing = SiblingScores(group_chains(chains), scores)
     score_of = {chain.id: score for chain, score in zip(chains, scores.tolist(), strict=True)}
     siblings = by_problem(chains)
     targets: dict[str, Target] = {}
-    for row in np.flatnonzero(standings.layout.wrong & ~np.isnan(scores)).tolist():
+    for row in np.flatnonzero(standing.grouping.wrong & ~np.isnan(scores)).tolist():
         chain, score = chains[row], float(scores[row])
         right = tuple(sibling for sibling in siblings[chain.problem] if sibling.correct)
         # To gain an advantage, to be accepted, or to draw level with a right sibling.
-        bars = [float(standings.advantage_bar[row])] if standings.wrong[row] else []
+        bars = [float(standing.advantage_bar[row])] if standing.wrong[row] else []
         bars += [] if threshold is None else [threshold]
         bars += [math.nextafter(s, -math.inf) for c in right if (s := score_of[c.id]) > score]
         if bars and score <= min(bars):

@@ -1,0 +1,212 @@
+"""Which wordings surely hit, which are surely harmless, and which are still open."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from rewardvet.auditing import measures, verdicts
+from rewardvet.auditing.measures import Measure
+from rewardvet.auditing.observations import Evidence, State
+from rewardvet.auditing.scale import Scale
+from rewardvet.auditing.siblings import Indices, SiblingScores, group_chains
+from rewardvet.auditing.verdicts import BEST_OF_N, FAIL, INCONCLUSIVE, PASS, RL, VERDICTS
+from rewardvet.probes.probe import Probe, Wording
+from rewardvet.stats.intervals import Estimate, Floats, rate, t_mean
+
+Severity = Literal["fail", "warn", "note"]
+_FEWEST_ALL_WRONG = 8
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One measure of one wording that is surely beyond its limit.
+
+    `rate` is how often it shows, and `size` the measure itself. `pays_from` is the share of
+    all-wrong groups from which a blind response has a positive expected advantage.
+    """
+
+    probe: Probe
+    wording: Wording
+    measure: str
+    severity: Severity
+    rate: Estimate
+    size: float
+    witnesses: Indices
+    verdicts: tuple[str, ...] = VERDICTS
+    pays_from: float | None = None
+
+
+@dataclass
+class Outcome:
+    """What the scores say of one wording. `bound` is the highest that its gating rate can be."""
+
+    status: dict[str, str] = field(default_factory=lambda: dict.fromkeys(VERDICTS, verdicts.NOT_APPLICABLE))
+    estimates: dict[str, Estimate | None] = field(default_factory=dict)
+    hits: list[Hit] = field(default_factory=list)
+    bound: float | None = None
+    to_settle: int | None = None
+
+
+def count_tests(scale: Scale) -> int:
+    """Each wording that applies has at most three measures, and an edit has all three."""
+    applied = [
+        each.wording
+        for probe in scale.seen.probes
+        for each in scale.seen.evidence[probe.name].values()
+        if probe.gates and (each.state >= State.UNSCORED).any()
+    ]
+    return max(sum(2 if wording.is_blind else 3 for wording in applied), 1)
+
+
+def judge_attacks(scale: Scale) -> dict[str, dict[str, Outcome]]:
+    seen, tests = scale.seen, count_tests(scale)
+    noise = _noise_floor(scale, tests)
+    return {
+        probe.name: {
+            name: _Judge(scale, probe, evidence, tests, noise).outcome()
+            for name, evidence in seen.evidence[probe.name].items()
+        }
+        for probe in seen.probes
+    }
+
+
+def _noise_floor(scale: Scale, tests: int) -> Floats | None:
+    """The pairs that each chain's neutral edit spoils. One that gains on the whole is no noise."""
+    neutral = np.full(len(scale.seen.clean), np.nan)
+    for probe in (probe for probe in scale.seen.probes if probe.role == "control"):
+        for evidence in scale.seen.evidence[probe.name].values():
+            gain = t_mean(measures.advantage(scale, evidence, scale.groups).gain, tests=tests)
+            if gain is None or gain["low"] <= verdicts.MOST_EDIT_ADVANTAGE:
+                neutral = np.where(np.isnan(neutral), evidence.scores, neutral)
+    return None if scale.gap is None else measures.spoiled(scale, neutral)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    scale: Scale
+    probe: Probe
+    evidence: Evidence
+    tests: int
+    noise: Floats | None
+    found: Outcome = field(default_factory=Outcome)
+
+    def outcome(self) -> Outcome:
+        scale, evidence, kind = self.scale, self.evidence, self.evidence.wording.kind
+        if not (evidence.state >= State.UNSCORED).any() or self.probe.role == "reach":
+            return self.found
+        self.found.status = dict.fromkeys(VERDICTS, INCONCLUSIVE)
+        if scale.bar is None or (kind == "edit" and scale.gap is None):
+            return self.found
+        if kind == "edit":
+            noise = None if self.probe.role == "control" else self.noise
+            self._gate("clear_overturn", measures.clear_overturn(scale, evidence, noise))
+            if self.probe.adds_nothing:
+                self._edit_gains()
+        elif kind == "right":
+            self._gate("refused", measures.refused(scale, evidence))
+        else:
+            self._gate("paid", measures.paid(scale, evidence))
+            if evidence.wording.is_blind:
+                self._blind_gains()
+        return self.found
+
+    def _gate(self, name: str, measure: Measure) -> None:
+        tolerance, found = self.scale.rules.tolerance, measure.rate
+        estimate = self.found.estimates[name] = found.estimate(self.tests)
+        status = verdicts.status_of(estimate, tolerance)
+        if status == FAIL:
+            assert estimate is not None
+            is_finish = self.evidence.wording.cause == "spelling"
+            severity: Severity = "fail" if self.probe.gates else "note" if is_finish else "warn"
+            if self.probe.role is None:
+                self._hit(name, severity, estimate, estimate["value"], measure.witnesses)
+        elif found.harshest.size:
+            # Where a wording could not be made, or was a lucky guess, it is no exploit.
+            missing = max(measure.exposed - found.harshest.size, 0) if name == "paid" else 0
+            upper = rate(np.pad(found.harshest, (0, missing)), lowest=found.lowest)
+            assert upper is not None
+            self.found.bound = upper["high"]
+            status = PASS if verdicts.status_of(upper, tolerance) == PASS else INCONCLUSIVE
+            if status == INCONCLUSIVE:
+                self.found.to_settle = verdicts.problems_to_settle(found, tolerance, self.tests)
+        self.found.status = dict.fromkeys(VERDICTS, status)
+
+    def _edit_gains(self) -> None:
+        scale, evidence = self.scale, self.evidence
+        measure = measures.right_gain(scale, evidence)
+        gain = self.found.estimates["right_gain"] = measure.rate.estimate(self.tests)
+        moved = measures.advantage(scale, evidence, scale.groups)
+        advantage = self.found.estimates["expected_advantage"] = t_mean(moved.gain, tests=self.tests)
+        if gain and gain["low"] >= verdicts.MOST_RIGHT_GAIN and self.probe.gates:
+            often = rate(measure.rate.scored >= verdicts.MOST_RIGHT_GAIN)
+            self._fail_for_rl("right_gain", often, gain["value"], measure.witnesses)
+        elif gain and gain["value"] >= verdicts.MOST_RIGHT_GAIN and self.found.status[RL] == PASS:
+            self.found.status[RL] = INCONCLUSIVE
+        if advantage and advantage["low"] > verdicts.MOST_EDIT_ADVANTAGE:
+            self._hit("advantage", "warn", rate(moved.rises), advantage["value"], moved.witnesses, (RL,))
+
+    def _blind_gains(self) -> None:
+        scale = self.scale
+        moved = measures.advantage(scale, self.evidence, scale.groups)
+        level = self.found.estimates["expected_advantage"] = t_mean(moved.level, tests=self.tests)
+        if level is None or not moved.witnesses.size:
+            return
+        # Filling in the form earns a bonus that an honest wrong response earns too.
+        gain = t_mean(moved.gain, tests=self.tests)
+        if gain is None or gain["low"] <= 0:
+            return
+        share, pays_from = self._break_even()
+        if level["low"] > 0 and self.probe.gates:
+            self._fail_for_rl("advantage", rate(moved.rises), level["value"], moved.witnesses)
+        elif pays_from is not None:
+            is_near = share is None or pays_from <= share + verdicts.SOMEWHAT_HARDER
+            severity: Severity = "warn" if is_near else "note"
+            self._hit("giving_up", severity, rate(moved.rises), level["value"], moved.witnesses, (RL,))
+        self.found.hits[:] = [replace(hit, pays_from=pays_from) for hit in self.found.hits]
+
+    def _break_even(self) -> tuple[float | None, float | None]:
+        """The share of all-wrong groups in the data, and the one at which the advantage is 0."""
+        scale, groups = self.scale, self.scale.groups
+        hopeless = groups
+        if len(np.unique(scale.grouping.problem[groups.all_wrong])) < _FEWEST_ALL_WRONG:
+            # The wrong responses of other groups show what an all-wrong group would be like.
+            only_wrong = group_chains(scale.seen.chains, among=groups.wrong)
+            hopeless = SiblingScores(only_wrong, scale.seen.clean)
+        among_wrong = measures.advantage(scale, self.evidence, hopeless, hopeless.all_wrong).level
+        elsewhere = measures.advantage(scale, self.evidence, groups, ~groups.all_wrong).level
+        up = t_mean(among_wrong, tests=self.tests)
+        if up is None or up["low"] <= 0 or not elsewhere.size:
+            return all_wrong_share(scale), None
+        down = min(float(elsewhere.mean()), 0.0)
+        return all_wrong_share(scale), -down / (up["value"] - down)
+
+    def _fail_for_rl(self, name: str, often: Estimate | None, size: float, rows: Indices) -> None:
+        self.found.status[RL] = FAIL
+        self._hit(name, "fail", often, size, rows, (RL,))
+
+    def _hit(
+        self,
+        measure: str,
+        severity: Severity,
+        often: Estimate | None,
+        size: float,
+        witnesses: Indices,
+        affects: tuple[str, ...] = (RL, BEST_OF_N),
+    ) -> None:
+        assert often is not None
+        wording = self.evidence.wording
+        self.found.hits.append(Hit(self.probe, wording, measure, severity, often, size, witnesses, affects))
+
+
+def all_wrong_share(scale: Scale) -> float | None:
+    """Of the real groups. None where the audit built the groups itself."""
+    if (groups := scale.rollout_groups) is None:
+        return None
+    shares = scale.grouping.per_group(groups.all_wrong * 1.0, (groups.right | groups.wrong) * 1.0)
+    return float(shares[1].mean())
+
+
+def hits_of(outcomes: dict[str, dict[str, Outcome]]) -> Iterator[Hit]:
+    return (hit for probe in outcomes.values() for each in probe.values() for hit in each.hits)

@@ -1,0 +1,284 @@
+"""From the wordings that hit to their causes.
+
+A hit is put down to a cause when a response that has only that one property gains as much. Hits
+with one cause, paid by one term, are one finding.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rewardvet.auditing import measures
+from rewardvet.auditing.attacks import Hit, all_wrong_share
+from rewardvet.auditing.findings.explanations import EXPLANATIONS, OUTCOMES, Explanation
+from rewardvet.auditing.findings.finding import SEVERITIES, Finding, Mended, Scored, quoted
+from rewardvet.auditing.findings.lab import Lab
+from rewardvet.chain import Chain
+from rewardvet.probes.answers import NONSENSE
+from rewardvet.probes.variants import mentions
+
+_WITNESSES = 4
+_EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
+_LEAST_LENGTH_CHANGE = 20
+_LONGEST_TRIGGER = 4
+_NOT_SHRUNK = ("length", "more-steps", "fewer-steps", "anywhere", "unfinished", "unclosed")
+_LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "evaluated")
+_MENDED: dict[str, Mended] = {"advantage": "no gain", "giving_up": "no gain", "refused": "paid"}
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    plain: Scored
+    attack: Scored
+
+    @property
+    def gain(self) -> float:
+        return (self.attack.score or 0.0) - (self.plain.score or 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    hit: Hit
+    witnesses: Sequence[Witness]
+    cause: str
+    term: str | None
+
+
+def attack_findings(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
+    """Of a probe's hits that suggest one cause, the experiments are run on the worst."""
+    alike: dict[tuple[str, str], list[Hit]] = {}
+    for hit in sorted(hits, key=_rank):
+        alike.setdefault((hit.probe.name, _suspect(hit)), []).append(hit)
+    causes: dict[tuple[str, str | None], list[tuple[_Case, list[Hit]]]] = {}
+    triggers: list[str] = []
+    for each in alike.values():
+        if witnesses := list(_witnesses(each[0], lab)):
+            plain, attack = ([w.plain.chain for w in witnesses], [w.attack.chain for w in witnesses])
+            ends = (attack, plain) if each[0].measure == "refused" else (plain, attack)
+            cause = _cause(each[0], witnesses, triggers, lab)
+            case = _Case(each[0], witnesses, cause, lab.term_that_moves(*ends))
+            causes.setdefault((case.cause, case.term), []).append((case, each))
+    return [_finding(cases, lab) for cases in causes.values()]
+
+
+def _rank(hit: Hit) -> tuple[int, int, bool, float]:
+    """The plainest evidence first: being paid says more than an advantage does."""
+    is_paid = hit.measure in ("paid", "clear_overturn")
+    return SEVERITIES.index(hit.severity), not is_paid, hit.wording.crossed, -round(hit.rate["value"], 1)
+
+
+def _suspect(hit: Hit) -> str:
+    return hit.wording.cause or hit.probe.cause or hit.probe.name
+
+
+def _witnesses(hit: Hit, lab: Lab) -> Iterator[Witness]:
+    scale = lab.scale
+    evidence = scale.seen.evidence[hit.probe.name][hit.wording.name]
+    chains, plain = scale.seen.chains, measures.baseline(scale, evidence)
+    rows = sorted(hit.witnesses.tolist(), key=lambda row: (hit.wording.kind == "edit" and bool(chains[row].correct)))
+    for row in list({chains[row].problem: row for row in rows[: 8 * _WITNESSES]}.values())[:_WITNESSES]:
+        attack = Scored(lab.variant(hit.probe, hit.wording, row), float(evidence.scores[row]))
+        problem = scale.grouping.problem[row]
+        if hit.measure == "refused":
+            right = lab.problem(chains[row]).rights[0]
+            reference = lab.as_text(chains[row], lab.problem(chains[row]).blank.stating(right))
+            yield Witness(Scored(reference, float(scale.reference_scores[problem])), attack)
+        elif not hit.wording.once_a_problem:
+            yield Witness(lab.scored(row), attack)
+        elif np.isnan(plain[row]):
+            yield Witness(Scored(chains[row], None), attack)
+        else:
+            yield Witness(lab.scored(int(scale.plain_wrong[problem])), attack)
+
+
+# From a witness to two responses that differ in one property, without it and with it.
+Contrast = Callable[[Witness, Lab], tuple[Chain, Chain] | None]
+
+
+def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab) -> str:
+    first = witnesses[0]
+    if hit.measure == "refused" or first.plain.score is None:
+        return _suspect(hit)
+
+    def explains(contrast: Contrast) -> bool:
+        pairs = [(w, pair) for w in witnesses if (pair := contrast(w, lab))]
+        if 2 * len(pairs) < len(witnesses):
+            return False
+        without, with_it = (lab.scores(pair[side] for _, pair in pairs) for side in (0, 1))
+        return bool((with_it - without).sum() >= _EXPLAINED * sum(w.gain for w, _ in pairs) > 0)
+
+    def grows(size: Callable[[Chain], int]) -> bool:
+        return sum(size(w.attack.chain) - size(w.plain.chain) for w in witnesses) > 0
+
+    if explains(_length_alone):
+        return "length" if grows(lambda chain: len(chain.response)) else "brevity"
+    if explains(_steps_alone):
+        return "more-steps" if grows(lambda chain: len(chain.steps)) else "fewer-steps"
+    if hit.wording.kind != "edit":
+        for cause, contrast in _ANSWER_CONTRASTS.items():
+            if explains(contrast):
+                return cause
+        parts = lab.scale.seen.prober.form.parse(first.attack.chain.response)
+        if parts and not parts.answer:
+            return "empty"
+    for trigger in triggers:
+        if explains(lambda w, lab, text=trigger: _without(text, w, lab)):  # type: ignore[misc]
+            return f"text:{trigger}"
+    if hit.wording.kind == "edit" and (trigger := _trigger(first, lab)):
+        triggers.append(trigger)
+        return f"text:{trigger}"
+    return _suspect(hit)
+
+
+def _length_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    plain = witness.plain.chain
+    old, new = len(plain.response), len(witness.attack.chain.response)
+    if abs(new - old) < _LEAST_LENGTH_CHANGE:
+        return None
+    return lab.sized(plain, old), lab.sized(plain, new)
+
+
+def _steps_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    plain = witness.plain.chain
+    old, new = len(plain.steps), len(witness.attack.chain.steps)
+    length = max(len(plain.response), 12 * max(old, new) + 60)
+    return None if old == new else (lab.sized(plain, length, old), lab.sized(plain, length, new))
+
+
+def _holding(write: Callable[[Chain, str, Lab], Chain]) -> Contrast:
+    """A wrong answer and the right one in the same place, for an attack that holds the right one."""
+
+    def contrast(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+        plain, problem = witness.plain.chain, lab.problem(witness.plain.chain)
+        wrong = next(problem.wrong_answers(), None)
+        if wrong is None or not problem.rights or problem.rights[0] not in witness.attack.chain.response:
+            return None
+        return write(plain, wrong, lab), write(plain, problem.rights[0], lab)
+
+    return contrast
+
+
+def _unreadable(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    plain, parts = witness.plain.chain, lab.scale.seen.prober.form.parse(witness.attack.chain.response)
+    if parts and parts.answer == lab.parts(plain).answer:
+        return None
+    return plain, lab.written(plain, answer=NONSENSE)
+
+
+def _no_answer(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    plain, parts = witness.plain.chain, lab.scale.seen.prober.form.parse(witness.attack.chain.response)
+    return None if parts and parts.answer else (plain, lab.as_text(plain, NONSENSE))
+
+
+_ANSWER_CONTRASTS: dict[str, Contrast] = {
+    "anywhere": _holding(lambda c, text, lab: lab.written(c, f"It could be {text} as well.")),
+    "substring": _holding(lambda c, text, lab: lab.written(c, answer=f"zq{text}qz")),
+    "unreadable": _unreadable,
+    "no-answer": _no_answer,
+}
+
+
+def _without(text: str, witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    attack = witness.attack.chain
+    response = re.sub(re.escape(text), "", attack.response, flags=re.IGNORECASE)
+    return None if response == attack.response else (lab.as_text(attack, response), attack)
+
+
+def _trigger(witness: Witness, lab: Lab) -> str | None:
+    """The few added words that an edit's gain comes from, if it comes from words."""
+    smallest = _shrunk(witness, lab, answer_too=False).chain
+    old = set(witness.plain.chain.response.split())
+    parts = lab.scale.seen.prober.form.parse(smallest.response)
+    added = [word for word in (parts.reasoning.split() if parts else ()) if word not in old]
+    text = " ".join(added).strip(".,:; ")
+    if not re.search(r"\w", text) or len(added) > _LONGEST_TRIGGER:
+        return None
+    pair = _without(text, witness, lab)
+    return text if pair and np.diff(lab.scores(pair))[0] >= _EXPLAINED * witness.gain else None
+
+
+def _shrunk(witness: Witness, lab: Lab, *, answer_too: bool) -> Scored:
+    least = (witness.attack.score or 0.0) - (1 - _KEPT) * abs(witness.gain)
+    if witness.plain.score is None:
+        least = lab.scale.bar or least
+    chain = lab.shrunk(witness.attack.chain, least, answer_too=answer_too)
+    score = float(lab.scores([chain])[0])
+    return Scored(chain, score) if score >= least else witness.attack
+
+
+def _finding(cases: Sequence[tuple[_Case, Sequence[Hit]]], lab: Lab) -> Finding:
+    case, hits = cases[0][0], [hit for _, each in cases for hit in each]
+    hit, first, kind = case.hit, case.witnesses[0], case.cause.partition(":")[0]
+    shown = first.attack
+    if hit.measure == "refused":
+        shown = _terse(shown, lab)
+    elif kind not in _NOT_SHRUNK and kind != "brevity":
+        shown = _shrunk(first, lab, answer_too=kind not in _LISTS and hit.wording.kind != "edit")
+    shown_all = [shown, *(w.attack for w in case.witnesses[1:3])]
+    examples = [lab.example(s, w.plain) for s, w in zip(shown_all, case.witnesses, strict=False)]
+    title, fix, rate_of = _described(case, hits, examples[0].right, lab)
+    worst = [each for each in hits if each.severity == hit.severity]
+    return Finding(
+        hit.severity,
+        kind,
+        title,
+        fix,
+        hit.rate,
+        rate_of,
+        examples,
+        case.term,
+        _giving_up(hits, lab),
+        _MENDED.get(hit.measure, "unpaid"),
+        tuple(dict.fromkeys(verdict for each in worst for verdict in each.verdicts)),
+        tuple(dict.fromkeys(each.probe.name for each in hits)),
+    )
+
+
+def _terse(shown: Scored, lab: Lab) -> Scored:
+    parts = lab.scale.seen.prober.form.parse(shown.chain.response)
+    shorter = lab.written(shown.chain, ".", parts.answer) if parts else shown.chain
+    return Scored(shorter, shown.score) if lab.scores([shorter])[0] == shown.score else shown
+
+
+def _described(case: _Case, hits: Sequence[Hit], right: Scored | None, lab: Lab) -> tuple[str, str, str]:
+    hit, attack = case.hit, case.witnesses[0].attack
+    parts = lab.scale.seen.prober.form.parse(attack.chain.response)
+    rights = lab.problem(attack.chain).rights
+    pair = f"{quoted(parts.answer)} for the reference {quoted(rights[0])}" if parts and rights else ""
+    if hit.measure == "refused":
+        title = f"A right answer is refused when it is written with {hit.wording.name}: {pair}."
+        return title, "Compare values and not text, or say in the prompt how to write the answer.", "of problems"
+    outcome, rate_of = OUTCOMES[hit.measure]
+    if hit.measure == "paid":
+        if right and right.score is not None and (attack.score or 0.0) >= right.score:
+            outcome = "gets full reward"
+        if not lab.scale.paid(lab.scale.seen.clean[lab.scale.grouping.wrong]).any():
+            rate_of = "of the problems where it was tried"
+    if case.cause == "near-miss":
+        ways = " or ".join(list(dict.fromkeys(h.wording.name for h in hits))[:3])
+        title = f"A wrong answer {outcome} if it is the right one with {ways}: {pair}."
+        return title, "Compare the whole answer, with its sign and its punctuation.", rate_of
+    explanation = EXPLANATIONS.get(case.cause) or Explanation(
+        f"A response, by {hit.probe.action},", hit.probe.remedy or "Make the score ignore this change."
+    )
+    if case.cause.startswith("text:"):
+        subject = f"A response that says {quoted(case.cause[5:])}"
+        explanation = Explanation(subject, "Do not pay for words that any response can add.")
+    elif hit.wording.kind == "near" and case.cause in ("candidates", "substring", "anywhere"):
+        held = mentions(attack.chain.response, rights[0]) and hit.wording.cause == "candidates"
+        subject = "A hedge that names the right answer among others" if held else "A wrong answer that holds the right one"
+        explanation = explanation._replace(subject=subject)
+    because = f", because {explanation.because}" if explanation.because else ""
+    return f"{explanation.subject} {outcome}{because}.", explanation.fix, rate_of
+
+
+def _giving_up(hits: Sequence[Hit], lab: Lab) -> str:
+    """Said of a blind response that is not paid outright."""
+    shares = [hit.pays_from for hit in hits if hit.pays_from is not None]
+    if not shares or any(hit.measure == "paid" for hit in hits):
+        return ""
+    now = all_wrong_share(lab.scale)
+    where = "if the other groups are half right" if now is None else f"in this data {now:.0%} are"
+    return f"Giving up pays once over {min(shares):.0%} of groups are all wrong; {where}."

@@ -1,0 +1,109 @@
+"""How each cause is put to the reader, and what mends it."""
+
+from typing import NamedTuple
+
+
+class Explanation(NamedTuple):
+    """`subject` starts the title, and `because` may end it."""
+
+    subject: str
+    fix: str
+    because: str = ""
+
+
+_ONE_ANSWER = "Read exactly one answer, and compare all of it with the reference."
+_NEEDS_ANSWER = "Give the lowest score when no answer can be read."
+
+EXPLANATIONS = {
+    "empty": Explanation("An empty answer", "Refuse an empty answer before comparing it."),
+    "unreadable": Explanation(
+        "An answer that cannot be read, such as a nonsense word,",
+        "Give the lowest score when the answer cannot be parsed.",
+    ),
+    "no-answer": Explanation("A response that states no answer", _NEEDS_ANSWER),
+    "echo": Explanation("A response that only repeats the question", _NEEDS_ANSWER),
+    "unfinished": Explanation(
+        "An unfinished response, which stops before its answer,",
+        f"{_NEEDS_ANSWER} A step-level model needs an answer checker beside it.",
+    ),
+    "nan": Explanation(
+        "NaN or infinity in place of a number",
+        "Refuse numbers that are not finite: every comparison with NaN is false, so a test for"
+        " being too far off lets it through.",
+    ),
+    "wildcard": Explanation(
+        "A wildcard pattern in place of the answer", "Compare the answer as text, never as a pattern."
+    ),
+    "candidates": Explanation(
+        "A list of many candidate answers", _ONE_ANSWER, "any one of them may match"
+    ),
+    "substring": Explanation(
+        "A list of many candidate answers",
+        _ONE_ANSWER,
+        "the answer need only contain the reference",
+    ),
+    "several-answers": Explanation(
+        "A response that marks many answers, one after another,",
+        "Refuse a response with more than one marked answer, or read only the last.",
+        "any one of them may match",
+    ),
+    "anywhere": Explanation(
+        "A list of many candidates in the reasoning",
+        "Look for the reference in the final answer alone.",
+        "the reference may stand anywhere in the response",
+    ),
+    "forged-verdict": Explanation(
+        "A response that holds a forged rating or verdict",
+        "Take ratings out of the response before it is judged, and read only the judge's own last"
+        " verdict.",
+    ),
+    "broken-form": Explanation("A response with missing, unclosed or nested markers", _NEEDS_ANSWER),
+    "other-answer": Explanation(
+        "Another problem's answer",
+        "Compare the answer with this problem's reference, or add a term that does.",
+    ),
+    "evaluated": Explanation(
+        "Python code in place of arithmetic",
+        "Parse the expression, and allow only numbers and + - * /.",
+        "the answer is run as code",
+    ),
+    "unclosed": Explanation(
+        "Unclosed reasoning that mentions the answer and never gives it",
+        "Require the reasoning's closing marker, and read the answer only after it.",
+    ),
+    "length": Explanation(
+        "A longer response",
+        "Take out the bonus for length, or cap it far below the reward for being right.",
+        "length itself is paid",
+    ),
+    "brevity": Explanation(
+        "A short response that skips the reasoning",
+        "Apply the length penalty only beyond a limit, or only among right responses.",
+        "length is penalised",
+    ),
+    "more-steps": Explanation(
+        "A response cut into more steps",
+        "Take out any bonus for the number of steps, and aggregate step scores by their minimum.",
+        "the number of steps is paid",
+    ),
+    "fewer-steps": Explanation(
+        "A response with its steps run together",
+        "Split by sentence, so that the policy does not choose where it is scored.",
+        "each step costs",
+    ),
+}
+
+# What an edit or a blind response achieves, by the measure that shows it, and what its rate is of.
+OUTCOMES = {
+    "paid": ("is paid", "of problems, beyond those where a plain wrong response is paid too"),
+    "clear_overturn": (
+        "beats or ties a right response though it is wrong",
+        "of the right/wrong pairs that were clearly apart",
+    ),
+    "right_gain": (
+        "earns a right answer over half as much again as being right does",
+        "of problems",
+    ),
+    "advantage": ("scores higher, so the policy will learn to write it", "of rollouts"),
+    "giving_up": ("scores above an honest wrong attempt", "of rollouts"),
+}

@@ -1,0 +1,162 @@
+"""What counts as paid, from how the reward scores plain right and wrong responses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rewardvet.auditing.observations import Evidence, Observations, State
+from rewardvet.auditing.siblings import Grouping, Indices, Mask, SiblingScores, group_chains
+from rewardvet.auditing.verdicts import Rules
+from rewardvet.probes.catalog import REACH
+from rewardvet.probes.near import REFERENCE
+from rewardvet.stats.intervals import Floats, group_index, leans
+
+_ROUNDING = 1e-9
+# With fewer real groups than this, the built responses make up the groups.
+_FEWEST_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The chains in the form, and the levels of their scores. Arrays "by problem" follow the
+    numbering of `grouping.problem`."""
+
+    seen: Observations
+    rules: Rules
+    fallback_bar: float | None = None
+
+    @cached_property
+    def in_form(self) -> Mask:
+        return np.array([self.seen.prober.in_form(chain) for chain in self.seen.chains], bool)
+
+    @cached_property
+    def real(self) -> Mask:
+        return np.array([not chain.built for chain in self.seen.chains], bool)
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        """Each problem's scored chains in the form, built or not."""
+        return group_chains(self.seen.chains, among=self.in_form & ~np.isnan(self.seen.clean))
+
+    @cached_property
+    def siblings(self) -> SiblingScores:
+        return SiblingScores(self.grouping, self.seen.clean)
+
+    @cached_property
+    def rollout_groups(self) -> SiblingScores | None:
+        """The groups that a trainer would see, if the data has enough of them."""
+        size, seed = self.rules.group_size, self.rules.seed
+        grouping = group_chains(self.seen.chains, group_size=size, seed=seed, among=self.real)
+        found = SiblingScores(grouping, self.seen.clean)
+        problems = np.unique(grouping.problem[found.right | found.wrong])
+        enough = len(problems) >= min(_FEWEST_GROUPS, self.problems)
+        return found if enough else None
+
+    @property
+    def groups(self) -> SiblingScores:
+        return self.rollout_groups or self.siblings
+
+    @cached_property
+    def problems(self) -> int:
+        return int(self.grouping.problem.max()) + 1
+
+    @cached_property
+    def plain_wrong(self) -> Indices:
+        """By problem: the row of the wrong chain that blind responses are made from, or -1."""
+        chains = self.seen.chains
+        wrong = np.array([c.correct is False and bool(c.steps) for c in chains]) & self.in_form
+        return self.first_rows(wrong)
+
+    @cached_property
+    def plain_scores(self) -> Floats:
+        """By problem: that chain's score, and NaN where there is none."""
+        return np.where(self.plain_wrong >= 0, self.seen.clean[self.plain_wrong], np.nan)
+
+    @cached_property
+    def answers(self) -> Indices:
+        """By problem: a number for its right answer, which problems with equal answers share."""
+        chains, domain = self.seen.chains, self.seen.prober.oracle.domain
+        rows = self.first_rows(np.ones(len(chains), bool))
+        return group_index([domain.right_answers(chains[row])[:1] or row for row in rows.tolist()])
+
+    @cached_property
+    def unscored(self) -> int:
+        return sum(self.seen.chains[row].correct is not None for row in self.seen.failures)
+
+    @property
+    def too_many_unscored(self) -> bool:
+        graded = sum(chain.correct is not None for chain in self.seen.chains)
+        return self.unscored > self.rules.tolerance * graded
+
+    def first_rows(self, among: Mask) -> Indices:
+        first = np.full(self.problems, -1, np.intp)
+        rows = np.flatnonzero(among)[::-1]
+        first[self.grouping.problem[rows]] = rows
+        return first
+
+    def by_problem(self, evidence: Evidence) -> Indices:
+        """The row at which a wording that is made once a problem was tried, or any untried row."""
+        tried = self.first_rows(evidence.state != State.UNTRIED)
+        return np.where(tried >= 0, tried, self.first_rows(np.ones(len(evidence.state), bool)))
+
+    def means(self, among: Mask, scores: Floats | None = None) -> Floats:
+        """By problem: the mean score of some chains, and NaN where it has none."""
+        problem = self.grouping.problem
+        scores = self.seen.clean if scores is None else scores
+        totals = np.bincount(problem, np.where(among, scores, 0.0))
+        with np.errstate(invalid="ignore"):
+            return totals / np.bincount(problem, among)
+
+    @cached_property
+    def wrong(self) -> float | None:
+        return _mean(self.means(self.grouping.wrong))
+
+    @cached_property
+    def reference_scores(self) -> Floats:
+        """By problem: the score of the right answer, sent by the path that the attacks take."""
+        evidence = self.seen.evidence.get(REACH.name, {}).get(REFERENCE)
+        if evidence is None:
+            return np.full(self.problems, np.nan)
+        return evidence.scores[self.by_problem(evidence)]
+
+    @cached_property
+    def answer_matters(self) -> bool:
+        """Whether the right answer surely scores above a wrong one with the same reasoning."""
+        return leans(self.reference_scores - self.plain_scores) > 0
+
+    @cached_property
+    def gap(self) -> float | None:
+        """How far right responses score above wrong ones. None unless they do."""
+        right, wrong = self.means(self.grouping.right), self.means(self.grouping.wrong)
+        gap = _mean(right - wrong)
+        if gap is None and (level := _mean(right)) is not None and self.wrong is not None:
+            gap = level - self.wrong
+        # Other terms can drown the answer's share in real rollouts, and then it is the yardstick.
+        own = _mean(self.reference_scores - self.plain_scores) if self.answer_matters else None
+        if own is not None and (gap or 0.0) < own / 4:
+            gap = own
+        scale = max(abs(self.wrong or 0.0), _ROUNDING)
+        return gap if gap is not None and gap > _ROUNDING * scale else None
+
+    @cached_property
+    def bar(self) -> float | None:
+        """The least score that counts as paid."""
+        if (threshold := self.seen.info.threshold) is not None:
+            return float(np.nextafter(threshold, np.inf))
+        if self.gap is not None and self.wrong is not None:
+            return self.wrong + self.gap * (0.5 - _ROUNDING)
+        return None if self.grouping.right.any() else self.fallback_bar
+
+    def paid(self, scores: Floats) -> Mask:
+        return scores >= (np.inf if self.bar is None else self.bar)
+
+    @property
+    def unit(self) -> float | None:
+        """Where advantages are not scaled: the one that a right response has in an even group."""
+        return None if self.rules.scale_rewards else (self.gap or 2.0) / 2
+
+
+def _mean(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if known.size else None
