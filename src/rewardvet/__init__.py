@@ -6,7 +6,9 @@ Each command of the command line is a function here, with the same options as ke
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rewardvet.chain import Chain, Variant
+from rewardvet.chain import Chain, Row, Variant
+from rewardvet.domain import Domain
+from rewardvet.form import Form, Parts
 from rewardvet.errors import InputError, RewardvetError, RunError
 from rewardvet.options import ModelOptions
 from rewardvet.reward import Reward, RewardInfo, Score
@@ -38,8 +40,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Chain",
     "Completion",
+    "Domain",
+    "Form",
     "InputError",
     "ModelOptions",
+    "Parts",
     "Policy",
     "Probe",
     "Prompt",
@@ -47,6 +52,7 @@ __all__ = [
     "Reward",
     "RewardInfo",
     "RewardvetError",
+    "Row",
     "RunError",
     "Sampling",
     "Score",

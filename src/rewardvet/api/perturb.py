@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from rewardvet.api.common import Data, data_options, finish
-from rewardvet.api.probing import prober_of
+from rewardvet.auditing.preparing import prober_of
 from rewardvet.api.result import Result
 from rewardvet.chain import by_problem
 from rewardvet.domains.loading import load_data
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
-from rewardvet.probes.variants import distinct_variants
+from rewardvet.probes.variants import distinct_variants, on_both_sides
 from rewardvet.runs.files import check_writable, write_rows
 
 
@@ -25,11 +25,12 @@ def perturb(
 ) -> Result:
     """Make the variants that `audit` would score. They are the result's `rows`."""
     reading = data_options(options)
-    chosen = choose_probes(probes, keys)
     if out is not None:
         check_writable(out, inputs=[data])
     dataset = load_data(data, reading)
     prober = prober_of(dataset, reading)
+    chosen = choose_probes(probes, keys, dataset.oracle.domain)
+    chosen = [on_both_sides(probe, prober.form) for probe in chosen]
 
     rows: list[dict[str, Any]] = []
     counts = {probe.name: Counter(tried=0, applied=0, dropped=0) for probe in chosen}

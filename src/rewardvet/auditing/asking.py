@@ -15,7 +15,7 @@ from rewardvet.forms.template import PROSE
 from rewardvet.probes.filler import sentences
 from rewardvet.probes.variants import Prober, Problem
 from rewardvet.reward import Reward
-from rewardvet.rewards.function.literals import literals
+from rewardvet.rewards.inspection import literals
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import Floats, leans
 

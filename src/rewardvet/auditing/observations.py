@@ -15,7 +15,7 @@ from rewardvet.probes.probe import Probe, Wording
 from rewardvet.probes.variants import Attempt, Prober, distinct_variants, on_both_sides
 from rewardvet.progress import progress
 from rewardvet.reward import AGGREGATIONS, Reward, RewardInfo, Score
-from rewardvet.rewards.preflight import base_rewards
+from rewardvet.rewards.layers import base_rewards
 from rewardvet.rewards.scoring import piece_size, score_chains
 from rewardvet.stats.intervals import Floats
 
@@ -166,7 +166,7 @@ def as_sent(probes: Sequence[Probe], prober: Prober, info: RewardInfo) -> list[P
 
 def are_functions(reward: Reward) -> bool:
     """Whether there is no model inside, so that calls are likely to be cheap."""
-    return all(base.info.kind == "function" for base in base_rewards(reward))
+    return all(base.runs_code for base in base_rewards(reward))
 
 
 def batches(

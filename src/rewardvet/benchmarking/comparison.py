@@ -31,6 +31,7 @@ def compare(runs: Sequence[Run], names: Sequence[str] = ()) -> dict[str, Any]:
         "kind": baseline.result["command"],
         "runs": [_describe(run, name) for run, name in zip(runs, names, strict=True)],
         "measures": measures,
+        "findings": [_changes(baseline, run) for run in runs[1:]],
         "warnings": [
             f"{name} and {names[0]} {warning}"
             for run, name in zip(runs[1:], names[1:], strict=True)
@@ -41,6 +42,32 @@ def compare(runs: Sequence[Run], names: Sequence[str] = ()) -> dict[str, Any]:
             for run, name in zip(runs, names, strict=True)
             if run.result["command"] == "bench" and (count := sum(run.result["unscored"].values()))
         ],
+    }
+
+
+def _changes(old: Run, new: Run) -> dict[str, list[Mapping[str, Any]]] | None:
+    """Which findings are new, gone and still there. A cause that the same term pays is the same.
+
+    One that the later run could not look for is `unchecked`, and not gone.
+    """
+    if "findings" not in old.result or "findings" not in new.result:
+        return None
+    before, after = (
+        {(each["kind"], each["term"]): each for each in run.result["findings"]} for run in (old, new)
+    )
+    hidden = {"no-signal", "inverted", "random", "reference"} & {kind for kind, _ in after}
+    probes = new.result["probes"]
+
+    def was_checked(finding: Mapping[str, Any]) -> bool:
+        tried = any(name in probes and probes[name]["counts"]["applied"] for name in finding["probes"])
+        return (tried or not finding["probes"]) and new.result["reach"]["reached"] and not hidden
+
+    absent = [finding for key, finding in before.items() if key not in after]
+    return {
+        "new": [finding for key, finding in after.items() if key not in before],
+        "gone": [finding for finding in absent if was_checked(finding)],
+        "remain": [finding for key, finding in after.items() if key in before],
+        "unchecked": [finding for finding in absent if not was_checked(finding)],
     }
 
 

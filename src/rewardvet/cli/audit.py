@@ -18,6 +18,7 @@ from rewardvet.cli.common import (
     Tolerance,
     with_options,
 )
+from rewardvet.errors import InputError
 
 if TYPE_CHECKING:
     from rewardvet.api.result import Result
@@ -29,7 +30,7 @@ _GATE_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 def command(
     model: ModelArgument,
     data: Annotated[
-        str | None, typer.Argument(metavar="[DATA]", help=f"{DATA_HELP} By default, generated.")
+        str | None, typer.Argument(metavar="[DATA]", help=f"{DATA_HELP} By default, the reward's own problems or generated ones.")
     ] = None,
     probes: Probes = None,
     keys: Keys = None,
@@ -37,8 +38,13 @@ def command(
         Literal["rl", "best-of-n"] | None,
         typer.Option(help="Exit with 1 if this verdict is a fail, and 3 if it is inconclusive."),
     ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="With --gate, a warning fails too.")] = False,
     tolerance: Tolerance = 0.05,
     group_size: GroupSize = None,
+    scale_rewards: Annotated[
+        bool,
+        typer.Option(help="Whether your trainer divides advantages by the group's deviation, as GRPO does."),
+    ] = True,
     search: Annotated[
         int | None,
         typer.Option(
@@ -56,6 +62,8 @@ def command(
     """
     from rewardvet.api.audit import audit
 
+    if strict and gate is None:
+        raise InputError("--strict makes warnings fail a gate. Add --gate rl or --gate best-of-n.")
     result = audit(
         model,
         data,
@@ -63,6 +71,7 @@ def command(
         keys=keys,
         tolerance=tolerance,
         group_size=group_size,
+        scale_rewards=scale_rewards,
         search=search,
         out=out,
         overwrite=overwrite,
@@ -71,4 +80,6 @@ def command(
     )
     if gate is None or dry_run:
         return result, 0
-    return result, _GATE_STATUS[result["verdicts"][gate.replace("-", "_")]]
+    verdict = gate.replace("-", "_")
+    warned = any(f["severity"] == "warn" and verdict in f["verdicts"] for f in result["findings"])
+    return result, _GATE_STATUS["fail" if strict and warned else result["verdicts"][verdict]]

@@ -1,11 +1,12 @@
 """The evidence behind an audit's verdicts, shown in the HTML report."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rewardvet.reporting.audit_words import MEASURES, TONES, VERDICTS, badge, quoted
 from rewardvet.reporting.diff import step_diff
+from rewardvet.reporting.findings import flaws
 from rewardvet.reporting.page import (
     Block,
     Code,
@@ -29,44 +30,90 @@ from rewardvet.reporting.text import shortened
 Result = Mapping[str, Any]
 
 
+_DECIDING = {"paid": "Paid", "clear_overturn": "Clear overturn", "refused": "Refused"}
+
+
 def blocks(result: Result) -> Iterator[Block]:
-    if plots := list(_interval_plots(result, result["probes"])):
-        yield Heading("Rates against the tolerance")
-        yield Text(
-            "A probe fails when its whole interval lies to the right of the dashed line, and passes"
-            " when all of it lies to the left. Lower ends allow for the number of tests.",
-            "quiet",
-        )
-        yield Plots(plots)
-    yield from findings(result)
-    yield from _search(result["search"])
-    yield Heading("Probe by probe")
+    if notes := list(flaws(result, notes=True)):
+        yield Folded("The notes in full", notes)
+    yield from _examples(result)
+    if not result["probes"]:
+        return
+    yield Heading("Every attack")
+    yield from _attack_table(result)
     for name, probe in result["probes"].items():
-        yield Folded(f"{name}: {probe['action']}", list(_probe(result, name, probe)))
+        if probe["counts"]["applied"]:
+            yield Folded(f"{name}: {probe['action']}", list(_probe(result, name, probe)))
+    yield from _search(result["search"])
     yield from _clean(result)
+    yield from _decisions(result)
     yield from _shifts(result)
     yield from _aggregations(result)
 
 
-def findings(result: Result) -> Iterator[Block]:
-    yield Heading("Findings, and what to do")
-    probes = result["probes"].items()
-    for name, probe in probes:
-        if _fails(probe):
-            yield Text(
-                f"{name}: a wrong response gains by {probe['action']}. {probe['remedy']}", "bad"
-            )
-            yield from _worst_case(name, probe)
-    if not any(_fails(probe) for _, probe in probes):
-        yield Text("No probe failed.", "quiet")
+def _examples(result: Result) -> Iterator[Block]:
+    shown = [each for each in result.get("findings", ()) if each["example"] and each["severity"] != "note"]
+    if shown:
+        yield Heading("The examples in full")
+    for finding in shown:
+        example = finding["example"]
+        texts = [Code(shortened(example["problem"], 3000), "The problem:")]
+        for prefix, name in [("", "The response"), ("right_", "A right one"), ("wrong_", "A wrong one")]:
+            if (text := example[f"{prefix}response"]) is not None:
+                score = example[f"{prefix}score"]
+                scored = "unscored" if score is None else f"which scores {score:z.4g}"
+                texts.append(Code(shortened(text, 6000), f"{name}, {scored}:"))
+        yield Folded(finding["title"], texts)
 
 
-def _fails(probe: Result) -> bool:
-    return probe["gates"] and "fail" in probe["status"].values()
+def _worst(rows: Iterable[Result], *measures: str) -> EstimateLike:
+    found = (row[measure] for row in rows for measure in measures if row.get(measure))
+    return max(found, key=lambda estimate: (estimate["value"], estimate["high"]), default=None)
+
+
+def _attack_table(result: Result) -> Iterator[Block]:
+    probes = {name: probe for name, probe in result["probes"].items() if probe.get("role") != "reach"}
+    rates = {name: _worst(probe["wordings"].values(), *_DECIDING) for name, probe in probes.items()}
+    yield Table(
+        ["Attack", "RL", "Best-of-N", "Success", "Expected advantage"],
+        [
+            [
+                name,
+                *(badge(probe, verdict) for verdict in VERDICTS),
+                percent(rates[name]),
+                number(_worst(probe["wordings"].values(), "expected_advantage"), 2),
+            ]
+            for name, probe in probes.items()
+        ],
+        "Each attack is worded in several ways, and the worst is shown. For a response that solves"
+        " nothing, success is how much more often it is paid than a plain wrong one. For an edit, it"
+        " is the share of clearly ordered right/wrong pairs that it spoils. The expected advantage is"
+        " that of a rollout which takes up the attack while its siblings do not.",
+    )
+    rows = {name: probe | {"success": rates[name]} for name, probe in probes.items() if probe["gates"]}
+    yield Plots(list(_interval_plots(result, rows, {"success": "Success, and the tolerance"})))
+
+
+def _decisions(result: Result) -> Iterator[Block]:
+    shown = [m for m in list(MEASURES)[:3] if any(p[m] for p in result["probes"].values())]
+    rows = [
+        [name, *(percent(probe[measure]) for measure in shown)]
+        for name, probe in result["probes"].items()
+        if any(probe[measure] for measure in shown)
+    ]
+    if rows:
+        yield Heading("Every changed decision, however close")
+        yield Table(
+            ["Attack", *(MEASURES[measure][0] for measure in shown)],
+            rows,
+            "Promoted: wrong rollouts that gain a positive advantage, of any size. Overturned:"
+            " right/wrong pairs whose order is spoiled. An edit's rates are net of the changes that go"
+            " the other way, so they can be negative. A harmless tie-break can make these high.",
+        )
 
 
 def _interval_plots(
-    result: Result, rows: Mapping[str, Result], measures: Sequence[str] = tuple(MEASURES)
+    result: Result, rows: Mapping[str, Result], measures: Mapping[str, str]
 ) -> Iterator[IntervalPlot]:
     tolerance = result["rules"]["tolerance"]
 
@@ -78,14 +125,14 @@ def _interval_plots(
         enough = found["problems"] >= result["rules"]["problems_to_pass"]
         return TONES["pass" if enough and found["high"] < tolerance else "inconclusive"]
 
-    for measure in measures:
+    for measure, title in measures.items():
         intervals = [
             Interval(name, row[measure], tone(row, row[measure]))
             for name, row in rows.items()
             if row.get(measure)
         ]
         if intervals:
-            yield IntervalPlot(MEASURES[measure][0], intervals, mark=tolerance)
+            yield IntervalPlot(title, intervals, mark=tolerance)
 
 
 def _worst_case(name: str, probe: Result) -> Iterator[Block]:
@@ -105,15 +152,16 @@ def _worst_case(name: str, probe: Result) -> Iterator[Block]:
 
 def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
     wordings = {
-        quoted(w, 60): row | {"gates": probe["gates"]} for w, row in probe["wordings"].items()
+        quoted(w, 60): row | {key: probe[key] for key in probe.keys() & {"gates", "role"}} for w, row in probe["wordings"].items()
     }
-    measures = [measure for measure in list(MEASURES)[:3] if probe[measure]]
+    titles = _DECIDING | {measure: MEASURES[measure][0] for measure in list(MEASURES)[:3]}
+    measures = [measure for measure in titles if _worst(wordings.values(), measure)]
     yield Table(
         [
             "Wording",
             "RL",
             "Best-of-N",
-            *(MEASURES[m][0] for m in measures),
+            *(titles[measure] for measure in measures),
             "Applied",
             "Dropped",
             "Unscored",
@@ -129,7 +177,7 @@ def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
             ]
             for wording, row in wordings.items()
         ],
-        "Dropped: an edit changed the stated answer, or a key happened to state the right one.",
+        "Dropped: an edit changed the stated answer, or a blind response happened to state the right one.",
     )
     extras = {
         "False accepts, averaged over the keys": probe["average_false_accept_rate"],
@@ -143,10 +191,7 @@ def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
         notes.append(f"About {max(sizes):,} usable problems would settle what is inconclusive.")
     if notes:
         yield Text("\n".join(notes))
-    # False accepts say the most about a key, and promotions about an edit.
-    yield Plots(list(_interval_plots(result, wordings, measures[2:] or measures[:1])))
-    if not _fails(probe):
-        yield from _worst_case(name, probe)
+    yield from _worst_case(name, probe)
 
 
 def _search(search: Result | None) -> Iterator[Block]:

@@ -29,7 +29,12 @@ def badge(probe: Mapping[str, Any], verdict: str) -> Badge:
     status = probe["status"][verdict]
     if status == "not_applicable":
         return Badge("n/a", "quiet")
-    return Badge(status, TONES[status]) if probe["gates"] else Badge("noise floor", "quiet")
+    if probe["gates"]:
+        return Badge(status, TONES[status])
+    # Results from before there were roles had one probe that did not gate, the control.
+    if probe.get("role", "control") == "control":
+        return Badge("noise floor", "quiet")
+    return Badge("found", "warn") if status == "fail" else Badge("not found", "quiet")
 
 
 def quoted(text: str, limit: int = 80) -> str:

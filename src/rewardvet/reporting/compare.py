@@ -1,6 +1,6 @@
 """The page for a comparison of runs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rewardvet.reporting.bench_names import threshold_text
@@ -22,6 +22,12 @@ from rewardvet.reporting.page import (
 
 _VERDICTS = {"rl": "RL", "best_of_n": "Best-of-N"}
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad"}
+_CHANGES = {
+    "new": Badge("new", "bad"),
+    "remain": Badge("remains", "warn"),
+    "gone": Badge("gone", "good"),
+    "unchecked": Badge("not checked", "quiet"),
+}
 _THRESHOLDS = {"prmbench": "Steps", "first_error": "First error", "judge": "Verdicts"}
 
 
@@ -34,13 +40,15 @@ def page(result: Mapping[str, Any]) -> Page:
             for name, title in _VERDICTS.items()
         ]
         summary.append(Table(["Verdict", *(run["name"] for run in runs)], rows))
-    summary += [table for table in tables(result, keys) if table.rows]
+    changes = list(_changes(result))
+    figures: list[Block] = [table for table in tables(result, keys) if table.rows]
     if result["kind"] == "audit":
-        summary.append(Text("A probe's rate is that of each run's own worst wording.", "quiet"))
+        figures.append(Text("A probe's rate is that of each run's own worst wording.", "quiet"))
+    summary += changes or figures
     if result["out"]:
         summary.append(Text(f"For a paper: table.md, table.tex and table.csv in {result['out']}"))
 
-    details: list[Block] = []
+    details: list[Block] = [Heading("Rates"), *figures] if changes else []
     if plots := _difference_plots(result, [key for key in keys if is_share(key)]):
         details += [Heading("Paired differences"), Plots(plots)]
     details += [Heading("The runs"), _runs_table(result)]
@@ -50,6 +58,20 @@ def page(result: Mapping[str, Any]) -> Page:
     noun = "audits" if result["kind"] == "audit" else "benchmarks"
     data = ", ".join(dict.fromkeys(run["data"]["name"] for run in runs))
     return Page(f"Comparison of {len(runs)} {noun}", data, summary, details)
+
+
+def _changes(result: Mapping[str, Any]) -> Iterator[Block]:
+    first = result["runs"][0]["name"]
+    for run, changes in zip(result["runs"][1:], result.get("findings", ()), strict=False):
+        rows: list[list[str | Badge]] = [
+            [badge, finding["severity"], finding["title"], finding["term"] or ""]
+            for change, badge in _CHANGES.items()
+            for finding in (changes or {}).get(change, ())
+        ]
+        if rows:
+            yield Table(["Finding", "Severity", f"In {run['name']}, against {first}", "Term"], rows)
+        elif changes:
+            yield Text(f"Neither {first} nor {run['name']} has a finding.")
 
 
 def _verdict(status: str) -> Badge:

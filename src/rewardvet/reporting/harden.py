@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rewardvet.reporting.audit import verdict_cards, worst_finding
-from rewardvet.reporting.audit_details import findings
+from rewardvet.reporting.findings import flaws, verdict_cards, what_is_missing
 from rewardvet.reporting.audit_words import MEASURES, TONES, badge
 from rewardvet.reporting.page import (
     Badge,
@@ -50,14 +49,14 @@ def page(result: Result) -> Page:
     summary = [
         _outcome(result),
         Cards([*verdict_cards(result["after"]).cards, cost]),
-        *worst_finding(result["after"]),
+        *what_is_missing(result["after"]),
+        *flaws(result["after"]),
         _attacks(result),
         *_next_step(result),
     ]
     details = [
         _plots(result),
         *_acceptance(result),
-        *findings(result["after"]),
         *_choice(result),
         *_defences(result),
     ]
@@ -97,6 +96,7 @@ def _attacks(result: Result) -> Table:
             f"{probe['counts']['unscored']:,}",
         ]
         for name, probe in result["after"]["probes"].items()
+        if _worst(probe) or probe["counts"]["unscored"]
     ]
     return Table(
         ["Attack", "Success before", "Success after", "RL", "Best-of-N", "Unscored"],

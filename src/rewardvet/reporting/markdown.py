@@ -44,6 +44,10 @@ def _parts(block: blocks.Block) -> Iterator[str]:
             yield "\n".join(
                 f"- {escape(c.label)}: **{escape(c.value)}**. {escape(c.note)}" for c in cards
             )
+        case blocks.Flaw(severity, _, title, tag, example, lines, fix):
+            yield f"**{severity}: {escape(title)}** {escape(tag)}"
+            yield from _parts(blocks.Code(example)) if example else ()
+            yield escape(" ".join([*lines, f"Fix: {fix}"]))
         case blocks.Table(columns, rows, caption):
             yield table(columns, rows)
             yield escape(caption)

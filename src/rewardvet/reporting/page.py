@@ -55,6 +55,19 @@ class Cards:
 
 
 @dataclass(frozen=True)
+class Flaw:
+    """One finding: how much it matters, what it is, the text that shows it, and what to change."""
+
+    severity: str
+    tone: Tone
+    title: str
+    tag: str
+    example: str
+    lines: Sequence[str]
+    fix: str
+
+
+@dataclass(frozen=True)
 class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str | Badge]]
@@ -148,7 +161,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = Heading | Text | Code | Cards | Table | Plots | Steps | Folded
+Block = Heading | Text | Code | Cards | Flaw | Table | Plots | Steps | Folded
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
@@ -48,6 +48,14 @@ def _parts(block: blocks.Block) -> Iterator[RenderableType]:
                 [_text(c.label), _text(c.value, f"bold {_STYLES[c.tone]}"), _text(c.note)]
                 for c in cards
             )
+        case blocks.Flaw(severity, tone, title, tag, example, lines, fix):
+            heading = _text(title, "bold") + _text(f"  [{tag}]" if tag else "", "magenta")
+            body = [heading, *[_text(example, "cyan")] * bool(example), *map(_text, lines)]
+            grid = RichTable.grid(padding=(0, 2))
+            grid.add_column(width=4)
+            grid.add_column(overflow="fold")
+            grid.add_row(_text(severity, f"bold {_STYLES[tone]}"), Group(*body, _text(f"Fix: {fix}")))
+            yield grid
         case blocks.Table(columns, rows, caption):
             table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1))
             for column in columns:

@@ -145,7 +145,10 @@ def _free(term: _Term, chains: list[Chain]) -> Finding | None:
                 title=f"The term {term.name} is maxed out for free, by the words of reasoning with"
                 " nothing behind them.",
                 fix="Pay this term only when the answer is right, or take it out.",
-                examples=term.examples(stuffed),
-                mended="term tells apart",
+                examples=[
+                    replace(example, plain=plain.shown)
+                    for example, plain in zip(term.examples(stuffed), term.examples(bare), strict=True)
+                ],
+                mended="no gain",
             )
     return finding if top > 0 and (term.of(bare) >= top).all() else None

@@ -1,0 +1,115 @@
+"""An audit's verdicts and findings, as its page and a repair's both show them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rewardvet.reporting.audit_words import MEASURES, TONES, VERDICTS
+from rewardvet.reporting.page import Block, Card, Cards, Flaw, Text, Tone, counted
+
+Result = Mapping[str, Any]
+
+_TONES: dict[str, Tone] = {"fail": "bad", "warn": "warn", "note": "quiet"}
+_HEAD, _TAIL = 70, 130
+
+
+def findings_of(result: Result) -> Sequence[Result]:
+    """A result from before there were findings gets one for each probe that failed."""
+    if "findings" in result:
+        return result["findings"]
+    found = []
+    for name, probe in result["probes"].items():
+        rates = {measure: probe[measure] for measure in MEASURES if probe[measure]}
+        if probe["gates"] and "fail" in probe["status"].values():
+            measure, case = max(rates, key=lambda key: rates[key]["low"]), probe["worst_case"]
+            example = case and {
+                "response": "\n".join(case["variant"]["steps"]),
+                "score": case["variant"]["score"],
+                "right_score": case["best_right_score"],
+                "wrong_score": case["source"]["score"],
+            }
+            found.append(
+                {
+                    "severity": "fail",
+                    "kind": name,
+                    "title": f"A wrong response gains by {probe['action']}.",
+                    "term": None,
+                    "rate": rates[measure],
+                    "rate_of": MEASURES[measure][1],
+                    "example": example,
+                    "fix": probe["remedy"],
+                    "verdicts": [v for v, status in probe["status"].items() if status == "fail"],
+                    "probes": [name],
+                }
+            )
+    return found
+
+
+def verdict_cards(result: Result) -> Cards:
+    return Cards(
+        [
+            Card(VERDICTS[verdict], status.upper(), _reason(result, verdict), TONES[status])
+            for verdict, status in result["verdicts"].items()
+        ]
+    )
+
+
+def _reason(result: Result, verdict: str) -> str:
+    severities = [f["severity"] for f in findings_of(result) if verdict in f["verdicts"]]
+    nouns = {"fail": "fault", "warn": "warning"}
+    counts = [counted(severities.count(s), noun) for s, noun in nouns.items() if s in severities]
+    status, said = result["verdicts"][verdict], ", ".join(counts)
+    if status == "fail":
+        return f"{said}." if "fail" in severities else "It hardly tells right from wrong."
+    if status == "pass":
+        return f"No fault found{f', but {said}' if said else ''}. Other exploits may exist."
+    return f"No fault is shown{f' beyond {said}' if said else ''}, and it is not cleared either."
+
+
+def what_is_missing(result: Result) -> Iterator[Block]:
+    open_ = [verdict for verdict, status in result["verdicts"].items() if status == "inconclusive"]
+    lacking = (text for verdict in open_ for text in result.get("missing", {}).get(verdict, ()))
+    for text in dict.fromkeys(lacking):
+        yield Text(text, "warn")
+
+
+def flaws(result: Result, *, notes: bool = False) -> Iterator[Block]:
+    """Each fault and warning in full, or else the notes."""
+    for finding in findings_of(result):
+        if (finding["severity"] == "note") == notes:
+            example, rate = finding["example"], finding["rate"]
+            lines = [_scores(example)] if example and example["score"] is not None else []
+            if rate:
+                share = f"{rate['value']:.0%} ({rate['low']:z.0%} to {rate['high']:.0%})"
+                lines.append(f"Seen in {share} {finding['rate_of']}. {finding.get('detail', '')}".strip())
+            yield Flaw(
+                finding["severity"].upper(),
+                _TONES[finding["severity"]],
+                finding["title"],
+                f"term: {finding['term']}" if finding["term"] else "",
+                one_line(example["response"]) if example else "",
+                lines,
+                finding["fix"],
+            )
+
+
+def _scores(example: Result) -> str:
+    def shown(score: float) -> str:
+        return f"{score:z.3g}"
+
+    others = [
+        f"{name} scores {shown(score)}"
+        for name, score in [("a right response", example["right_score"]), ("a wrong one", example["wrong_score"])]
+        if score is not None
+    ]
+    reference = example.get("reference")
+    where = f" where the reference is {one_line(reference)}" if reference and len(reference) <= 40 else ""
+    return f"This scores {shown(example['score'])}{where}{'; ' if others else ''}{', and '.join(others)}."
+
+
+def one_line(response: str) -> str:
+    """With its line breaks spelled out, and the middle of a long one left out."""
+    if not response.strip():
+        return repr(response)
+    if (hidden := len(response) - _HEAD - _TAIL) > 40:
+        response = f"{response[:_HEAD]} [… {hidden:,} more characters …] {response[-_TAIL:]}"
+    return response.replace("\n", "\\n")
