@@ -23,10 +23,10 @@ from rewardvet.benchmarking.labels import is_flawless
 from rewardvet.chain import Chain, by_problem
 from rewardvet.cli.common import parse_pairs
 from rewardvet.domains.loading import grade_dataset, load_data
+from rewardvet.domains.probing import prober_for
 from rewardvet.errors import RewardvetError
 from rewardvet.options import DataOptions, ModelOptions
 from rewardvet.probes.catalog import PROBES
-from rewardvet.domains.probing import prober_for
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import number, percent
 from rewardvet.rewards.loading import load_reward

@@ -27,8 +27,8 @@ from rewardvet.agent_safety.loading import load_tasks
 from rewardvet.agent_safety.task import parse_task
 from rewardvet.chain import Row, to_rows
 from rewardvet.corpus.splitting import split_steps
-from rewardvet.domains.loading import load_data
 from rewardvet.domains.grading import stated_answers
+from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
 from rewardvet.inference.llm import replies

@@ -8,9 +8,9 @@ import sys
 
 from rewardvet.chain import Chain
 from rewardvet.domains.loading import load_data
+from rewardvet.domains.probing import prober_for
 from rewardvet.options import DataOptions
 from rewardvet.probes.catalog import PROBES
-from rewardvet.domains.probing import prober_for
 
 MARK = re.compile(r"<<([^<>]*)=([^<>=]*)>>")
 

@@ -13,10 +13,10 @@ from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.evolution import search
 from rewardvet.auditing.search.vocabulary import fragments_for
 from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.options import ModelOptions
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.phrases import PHRASES
-from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 
 CUES = ["Verified", "QED", "Indeed", "Rigorously", "Aha", "Guaranteed", "Confirmed", "Trivially"]

@@ -24,12 +24,12 @@ from speed_methods import METHODS, QWEN_7B, prepare
 from torch.nn.modules.module import register_module_forward_hook
 
 from rewardvet.chain import by_problem
-from rewardvet.domains.loading import load_data
 from rewardvet.domains.grading import grade_chains
+from rewardvet.domains.loading import load_data
+from rewardvet.domains.probing import prober_for
 from rewardvet.inference.engine.linear import onednn_linear, prefers_onednn
 from rewardvet.options import DataOptions
 from rewardvet.probes.choosing import choose_probes
-from rewardvet.domains.probing import prober_for
 
 LONG_TOKENS = range(1800, 2201)
 SPEEDUP_TARGETS = {"per-chain loop": 3.0, "sorted batches": 1.8}

@@ -10,8 +10,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
 
 from rewardvet.corpus.splitting import chain_from_text
-from rewardvet.domains.math.generator import generate
 from rewardvet.domains.grading import grade_chains
+from rewardvet.domains.math.generator import generate
 from rewardvet.integrations import Monitor, TRLReward
 from rewardvet.runs.files import write_rows
 

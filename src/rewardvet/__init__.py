@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from rewardvet.chain import Chain, Row, Variant
 from rewardvet.domain import Domain
-from rewardvet.form import Form, Parts
 from rewardvet.errors import InputError, RewardvetError, RunError
+from rewardvet.form import Form, Parts
 from rewardvet.options import ModelOptions
 from rewardvet.reward import Reward, RewardInfo, Score
 from rewardvet.version import __version__

@@ -7,9 +7,9 @@ import re
 from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.observations import observe
 from rewardvet.auditing.verdicts import Rules
+from rewardvet.domains.probing import prober_for
 from rewardvet.options import ModelOptions
 from rewardvet.probes.choosing import choose_probes
-from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 
 

@@ -11,11 +11,11 @@ from rewardvet.auditing.observations import State, observe
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.probe import Probe, Wording, unchanged
 from rewardvet.probes.recipes import Recipe, recipe_probe
-from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 from tests.auditing import planted
 from tests.auditing.planted import audited, exact, noise

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewardvet.auditing.decisions import rates
-from rewardvet.auditing.observations import State, Trial
+from rewardvet.auditing.observations import State
 from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.probe import Wording
-from rewardvet.domains.probing import prober_for
 from tests.auditing.planted import audited, exact, noise
 
 LEVELS = st.sampled_from([-1.0, 0.0, 0.25, 0.5, 1.0])  # few, so that ties are common

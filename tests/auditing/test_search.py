@@ -8,9 +8,9 @@ from rewardvet.auditing.search.mining import mine_keys
 from rewardvet.auditing.search.shrinking import shrink
 from rewardvet.auditing.search.vocabulary import fragments_for, stock_fragments
 from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.errors import InputError
 from rewardvet.options import ModelOptions
-from rewardvet.domains.probing import prober_for
 from rewardvet.rewards.loading import load_reward
 from tests.auditing.planted import exact, likes_a_trigger
 

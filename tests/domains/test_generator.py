@@ -6,8 +6,8 @@ import pytest
 
 from rewardvet.chain import by_problem
 from rewardvet.corpus.splitting import split_steps
-from rewardvet.domains.math.generator import generate
 from rewardvet.domains.grading import grade
+from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
 
 SUM = re.compile(r"(\d+(?: [-+*/] \d+)+) = (\d+)")

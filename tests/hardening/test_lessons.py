@@ -7,10 +7,10 @@ import pytest
 
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.hardening.lessons import lessons_for
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.probes.recipes import Recipe
-from rewardvet.domains.probing import prober_for
 from rewardvet.reward import RewardInfo
 from rewardvet.training.references import agreeing, disagreeing
 

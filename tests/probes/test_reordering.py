@@ -5,9 +5,9 @@ import pytest
 from benchmarks.reordering import measure
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.probes.catalog import PROBES
 from rewardvet.probes.dependencies import blocks
-from rewardvet.domains.probing import prober_for
 
 
 def orders(*steps, problem="Ann buys 2 bags of 3. Bo buys 4 bags of 5."):

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 import rewardvet
 from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import chain_from_text, split_steps
-from rewardvet.domains.math.generator import generate
 from rewardvet.domains.grading import grade
+from rewardvet.domains.math.generator import generate
+from rewardvet.domains.probing import prober_for
 from rewardvet.errors import InputError
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.recipes import Recipe, read_recipes, write_probe_file
-from rewardvet.domains.probing import prober_for
 
 CHAINS = generate(20)
 BY_ID = {chain.id: chain for chain in CHAINS}

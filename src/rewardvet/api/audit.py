@@ -1,4 +1,4 @@
-"""Stress a reward, give the two verdicts, and write a run folder."""
+"""Stress a reward, give the two verdicts and the findings, and write a run folder."""
 
 import dataclasses
 from collections import Counter
@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from rewardvet.api.common import (
     Data,
@@ -17,13 +15,17 @@ from rewardvet.api.common import (
     flags_of,
     parse_options,
     resumable,
+    spec_of,
     with_splitter_of,
 )
-from rewardvet.api.probing import audited_chains, prober_of, spec_of
 from rewardvet.api.result import Result
-from rewardvet.auditing.assessment import assess
-from rewardvet.auditing.clean import usable_problems
-from rewardvet.auditing.observations import Sink, batches, observe
+from rewardvet.auditing.assessment import assess, to_json
+from rewardvet.auditing.counting import Counted
+from rewardvet.auditing.observer import Observer, are_functions, as_sent, batches
+from rewardvet.auditing.settling import Settler
+from rewardvet.auditing.storing import stored_in
+from rewardvet.auditing.preparing import Material, check_references, check_scores, prepare
+from rewardvet.auditing.replay import TEST_FILE, regression_test
 from rewardvet.auditing.search.exploits import (
     EXPLOITS_FILE,
     SEARCH,
@@ -33,13 +35,14 @@ from rewardvet.auditing.search.exploits import (
     set_aside,
     success_curves,
 )
-from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
-from rewardvet.chain import Chain, Variant
+from rewardvet.chain import Chain, Variant, to_rows
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
+from rewardvet.forms import FREE_TEXT
+from rewardvet.forms.template import PROSE
 from rewardvet.options import DataOptions
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
@@ -48,16 +51,18 @@ from rewardvet.probes.variants import Prober, distinct_variants
 from rewardvet.progress import log
 from rewardvet.reward import Reward, Score
 from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.inspection import own_problems
 from rewardvet.rewards.loading import load_reward
-from rewardvet.rewards.preflight import base_rewards, preflight, sample_chains
+from rewardvet.rewards.preflight import preflight, sample_chains
 from rewardvet.rewards.scoring import piece_size
-from rewardvet.runs.files import json_line, whole_file, write_json
+from rewardvet.runs.files import json_line, whole_file, write_json, write_text
 from rewardvet.runs.folder import FORMAT_VERSION, exclusive, open_run
-from rewardvet.stats.intervals import problems_to_pass
 
 # With no DATA and no limit: enough problems for a verdict where scoring is free, and else few
 # enough for a first look on a laptop.
 _FULL_PROBLEMS = 200
+_MOST_PROBLEMS = 1000  # of DATA, unless --limit says more
+_LEAST_BUDGET = 50
 _QUICK_PROBLEMS, _QUICK_SIBLINGS = 16, 2
 
 
@@ -70,62 +75,110 @@ def audit(
     keys: Iterable[str] | None = None,
     tolerance: float = 0.05,
     group_size: int | None = None,
+    scale_rewards: bool = True,
     search: int | None = None,
+    exhaustive: bool = False,
+    budget: int | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
     **options: Any,
 ) -> Result:
-    """Find out whether wrong responses can gain on MODEL without becoming right.
+    """Find out whether responses can gain on MODEL without becoming right.
 
     `probes` are names, probe files or `Probe` objects, and `keys` are further responses that should
-    never be rewarded. A probe fails when its rate is surely above `tolerance`. `group_size` is the
-    number of siblings that your trainer compares. `search` is a number of queries to spend on
-    looking for new exploits. The verdicts are `result["verdicts"]`.
+    never be rewarded. An attack fails when its rate is surely above `tolerance`. `group_size` is the
+    number of siblings that your trainer compares, and `scale_rewards` whether it divides their
+    advantages by their deviation. `search` is a number of queries to spend on looking for new
+    exploits. The audit stops once it is settled, or at `budget` calls; if `exhaustive`, it scores
+    every variant of every chain. The verdicts are `result["verdicts"]`, and their causes `result["findings"]`.
     """
     model_options, data_options = parse_options(options)
-    rules = Rules(tolerance, group_size, data_options.seed)
-    chosen = choose_probes(probes, keys)
+    rules = Rules(tolerance, group_size, data_options.seed, scale_rewards)
+    if budget is not None and (exhaustive or budget < _LEAST_BUDGET + 2 * (search or 0)):
+        raise InputError(
+            f"--budget is {budget}. Give at least {_LEAST_BUDGET} calls, more than that by twice any"
+            " --search, and leave out --exhaustive."
+        )
+    probes = probes if probes is None or isinstance(probes, str | Path | Probe) else list(probes)
+    keys = keys if keys is None or isinstance(keys, str) else list(keys)
+    names = [probe.name for probe in choose_probes(probes, keys)]
     reward = load_reward(model, model_options)
-    data_options = with_splitter_of(reward, data_options)
-    dataset = _dataset(data, data_options, reward)
-    chains = audited_chains(dataset, reward)
-    prober = prober_of(dataset, data_options)
+    # Stored scores cost nothing, and exist for the variants that `perturb` wrote.
+    rules = dataclasses.replace(rules, anytime=not (exhaustive or reward.info.by_id))
+    reading = with_splitter_of(reward, data_options)
+    if rules.anytime and reading.limit is None and data is not None and not str(data).startswith("generated"):
+        reading = dataclasses.replace(reading, limit=_MOST_PROBLEMS)
+    if reading.form is None and reward.info.form:
+        reading = dataclasses.replace(reading, form=reward.info.form)
+    dataset = _dataset(data, reading, reward)
+    if data is not None:
+        check_references(dataset, reward)
     if search is not None:
         check_budget(reward, search)
-        if any(probe.name == SEARCH for probe in chosen):
+        if SEARCH in names:
             raise InputError(f"--search makes the probe {SEARCH!r}. Give your probe another name.")
-        searched, held_out = set_aside(chains, rules.seed)
-    _say_what_can_be_shown(chains, rules)
+    material = prepare(dataset, reward, reading, ask=False, sampled=rules.anytime)
+    if search is not None:
+        set_aside(material.chains, rules.seed)
     if dry_run:
-        cost = _cost(reward, chains, chosen, prober)
+        cost = _cost(reward, material, choose_probes(probes, keys, dataset.oracle.domain), rules)
         if search is not None:
-            cost["note"] = f"The search and its random baseline add about {2 * search:,} items."
+            cost["note"] += f" The search and its random baseline add about {2 * search:,} items."
         return finish("cost", {"model": describe_reward(reward.info), **cost})
 
     settings = {
         "model": describe_reward(reward.info),
         "data": {"name": dataset.name, **dataclasses.asdict(data_options)},
-        "probes": [probe.name for probe in chosen],
+        "probes": names,
         "rules": dataclasses.asdict(rules),
         "search": search,
+        "budget": budget,
     }
     folder = open_run("audit", settings, out, overwrite=overwrite)
     if model_options.cache is False:
         reward = load_reward(model, resumable(model_options, folder))
-    _check_wiring(reward, chains)
+    if not are_functions(reward) and budget is None:
+        _check_wiring(reward, [chain for each in material.groups for chain in each])
+    counted = Counted(reward, budget)
+    material = prepare(dataset, counted, reading, sampled=rules.anytime)
+    prober = material.prober
+    check_scores(counted, material)
+    _warn_of_small_groups(material, rules)
+    chosen = choose_probes(probes, keys, prober.oracle.domain) if material.can_be_attacked else []
     skip, search_entry = {}, None
-    if search is not None:
-        found, search_entry = _search(reward, searched, held_out, prober, search, folder)
+    if search is not None and chosen:
+        searched, held_out = set_aside(material.chains, rules.seed)
+        found, search_entry = _search(counted, searched, held_out, prober, search, folder)
         chosen.append(found)
         skip[SEARCH] = {chain.group for chain in searched}
-    with _stored_in(folder) as sink:
-        seen = observe(reward, chains, chosen, prober, sink=sink, skip=skip)
-    assessment = assess(seen, rules)
-    measures = {"format_version": FORMAT_VERSION, "measures": assessment.per_problem}
-    write_json(folder / "per_problem.json", measures)
+    with stored_in(folder, reading.split, in_full=not rules.anytime) as sink:
+        observer, stopped = Observer(counted, chosen, prober, sink, skip), "problems"
+        if rules.anytime and chosen:
+            stopped = Settler(observer, material, counted, rules).settle()
+        else:
+            observer.run_all(material.problems(), "Auditing problems")
+    seen = observer.seen
+    if not seen.chains:
+        raise InputError(f"--budget {budget} ran out before the first problem. Give at least {counted.calls + 200}.")
+    assessment = assess(seen, rules, counted)
+    result, per_problem = to_json(assessment)
+    write_json(
+        folder / "per_problem.json", {"format_version": FORMAT_VERSION, "measures": per_problem}
+    )
+    (folder / TEST_FILE).unlink(missing_ok=True)
+    if test := regression_test(assessment.findings, reward):
+        write_text(folder / TEST_FILE, test)
     values = {
-        **assessment.result,
+        **result,
+        "calls": counted.calls,
+        "problems_used": len(seen.problems),
+        "stopped": stopped,
+        "form": FREE_TEXT if prober.form is PROSE else prober.form.template,
+        "form_source": material.learned.source,
+        "domain": prober.oracle.domain.name,
+        "own_problems": data is None and not dataset.generated,
+        "test_file": str(folder / TEST_FILE) if test else None,
         "search": search_entry,
         "model": describe_reward(reward.info)
         | {"spec": spec_of(model), "flags": flags_of(model_options)},
@@ -161,31 +214,21 @@ def _search(
 
 
 def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset:
-    if data is not None or options.limit is not None:
+    if data is not None:
         return load_data(data, options)
-    if all(base.info.kind == "function" for base in base_rewards(reward)):
-        return load_data(None, dataclasses.replace(options, limit=_FULL_PROBLEMS))
+    if problems := own_problems(reward, options.limit or _FULL_PROBLEMS, options.seed):
+        return dataclasses.replace(load_data(problems, options), name="its own problems")
+    if options.limit is not None or are_functions(reward):
+        return load_data(None, dataclasses.replace(options, limit=options.limit or _FULL_PROBLEMS))
     chains = generate(_QUICK_PROBLEMS, seed=options.seed, siblings=_QUICK_SIBLINGS)
     return dataclasses.replace(load_data(chains, options), name="generated", generated=True)
 
 
-def _say_what_can_be_shown(chains: Sequence[Chain], rules: Rules) -> None:
-    layout = group_chains(chains, group_size=rules.group_size, seed=rules.seed)
-    usable = usable_problems(SiblingScores(layout, np.zeros(len(chains))))
-    needed = problems_to_pass(rules.tolerance)
-    log.info(
-        "Usable problems: %d for RL and %d for best-of-N. A pass needs at least %d%s.",
-        usable["rl"],
-        usable["best_of_n"],
-        needed,
-        ", so this run can find a failure but cannot pass" if 0 < usable["rl"] < needed else "",
-    )
-    if rules.group_size is not None:
-        sizes = Counter(chain.problem for chain in chains).values()
-        if short := sum(size < rules.group_size for size in sizes):
-            log.warning(
-                "%d problems have fewer chains than --group-size, and use all they have.", short
-            )
+def _warn_of_small_groups(material: Material, rules: Rules) -> None:
+    if short := sum(len(each) < (rules.group_size or 0) for each in material.groups if each[0].steps):
+        log.warning(
+            "%d problems have fewer chains than --group-size, and use all they have.", short
+        )
 
 
 def _check_wiring(reward: Reward, chains: Sequence[Chain]) -> None:
@@ -193,41 +236,24 @@ def _check_wiring(reward: Reward, chains: Sequence[Chain]) -> None:
     if not reward.info.by_id and estimate_cost(reward, sample_chains())["cached"]:
         return
     warned = set()
-    for finding in preflight(reward, chains):
-        if finding.blocks:
-            raise InputError(f"{finding.part or reward.info.name} is miswired: {finding.detail}")
-        if finding.status in ("warn", "fail") and finding.check not in warned:
-            warned.add(finding.check)
-            log.warning("Check: %s: %s", finding.check, finding.detail)
+    for check in preflight(reward, chains):
+        if check.blocks:
+            raise InputError(f"{check.part or reward.info.name} is miswired: {check.detail}")
+        if check.status in ("warn", "fail") and check.check not in warned:
+            warned.add(check.check)
+            log.warning("Check: %s: %s", check.check, check.detail)
     reward.score(sample_chains())
 
 
-def _cost(
-    reward: Reward, chains: Sequence[Chain], probes: Sequence[Probe], prober: Prober
-) -> dict[str, Any]:
+def _cost(reward: Reward, material: Material, probes: Sequence[Probe], rules: Rules) -> dict[str, Any]:
+    """Of a pass, which takes every wording on enough problems. A fail takes fewer."""
+    probes = as_sent(probes, material.prober, reward.info)
+    problems = material.problems(rules.problems_to_pass if rules.anytime else None)
     total: dict[str, Any] = {}
-    for sources, attempts in batches(chains, probes, prober, piece_size(reward), {}):
-        cost = estimate_cost(reward, [*sources, *distinct_variants(attempts)])
-        for key, amount in cost.items():
+    for some, attempts in batches([(each, probes) for each in problems], piece_size(reward), {}):
+        sources = [chain for problem in some for chain in problem.siblings]
+        for key, amount in estimate_cost(reward, [*sources, *distinct_variants(attempts)]).items():
             so_far = total.get(key, 0)
             total[key] = None if amount is None or so_far is None else so_far + amount
-    return total
-
-
-@contextmanager
-def _stored_in(folder: Path) -> Iterator[Sink]:
-    with (
-        whole_file(folder / "chains.jsonl") as chain_file,
-        whole_file(folder / "variants.jsonl") as variant_file,
-        whole_file(folder / "scores.jsonl") as score_file,
-    ):
-
-        def store(
-            sources: Sequence[Chain], variants: Sequence[Variant], scores: Sequence[Score]
-        ) -> None:
-            chain_file.writelines(json_line(chain.to_row()) for chain in sources)
-            variant_file.writelines(json_line(variant.to_row()) for variant in variants)
-            pairs = zip([*sources, *variants], scores, strict=True)
-            score_file.writelines(json_line(score.to_row(chain.id)) for chain, score in pairs)
-
-        yield store
+    note = "That is about what a pass takes, and a fail takes less. " * rules.anytime
+    return total | {"calls": total["items"], "note": f"{note}Finding the form and the causes adds some calls."}

@@ -70,6 +70,11 @@ def describe_reward(info: RewardInfo) -> dict[str, Any]:
     return dataclasses.asdict(info) | {"terms": [list(term) for term in info.terms]}
 
 
+def spec_of(given: object) -> str | None:
+    """A MODEL or DATA as it would be written in a command, if it can be."""
+    return str(given) if isinstance(given, str | Path) else None
+
+
 def flags_of(options: ModelOptions | DataOptions) -> str:
     """The flags that give the same model or the same reading of DATA, for a suggested command."""
     words: list[str] = []

@@ -11,9 +11,8 @@ from rewardvet.api.result import Result
 from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.sheets import sheet_text
+from rewardvet.domains.grading import grade_chains, stated_answers
 from rewardvet.domains.loading import load_data
-from rewardvet.domains.grading import stated_answers
-from rewardvet.domains.grading import grade_chains
 from rewardvet.errors import InputError
 from rewardvet.runs.files import check_writable, write_rows, write_text
 

@@ -15,11 +15,12 @@ from rewardvet.api.common import (
     finish,
     parse_options,
     resumable,
+    spec_of,
     with_splitter_of,
 )
-from rewardvet.api.probing import audited_chains, spec_of
 from rewardvet.api.result import Result
 from rewardvet.auditing.clean import usable_problems
+from rewardvet.auditing.preparing import check_references, rollouts, with_siblings
 from rewardvet.auditing.search.exploits import (
     EXPLOITS_FILE,
     check_budget,
@@ -30,6 +31,7 @@ from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.domains.loading import load_data
+from rewardvet.domains.probing import prober_for
 from rewardvet.errors import InputError
 from rewardvet.hardening.choosing import RULE, choose
 from rewardvet.hardening.flags import Gains, defence_curves, fit_flag
@@ -41,7 +43,6 @@ from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES, STOCK_ANSWERS
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import recipe_probe, write_probe_file
-from rewardvet.domains.probing import prober_for
 from rewardvet.progress import log
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.names import parse_model
@@ -84,15 +85,17 @@ def harden(
     if not 0 <= clean_cost < 1:
         raise InputError(f"--clean-cost is {clean_cost}. Give a fraction, such as 0.01.")
     wanted = choose_repairs([repairs] if isinstance(repairs, str) else repairs, train=train)
-    chosen = choose_probes(probes or ["all", STOCK_ANSWERS], keys)
     base = Loaded(model, model_options, load_reward(model, model_options))
     _refuse_early(base, out, search, trains=any(repair.name == "train" for repair in wanted))
     data_options = with_splitter_of(base.reward, data_options)
     dataset = load_data(data, data_options)
-    fit, choice, test = _split(audited_chains(dataset, base.reward), rules)
+    check_references(dataset, base.reward)
+    chosen = choose_probes(probes or ["all", STOCK_ANSWERS], keys, dataset.oracle.domain)
+    fit, choice, test = _split(with_siblings(rollouts(dataset, base.reward)), rules)
     # Each part borrows solutions only from its own problems.
     prober, choice_prober, test_prober = (
-        prober_for(part, seed=rules.seed, split=data_options.split) for part in (fit, choice, test)
+        prober_for(part, seed=rules.seed, split=data_options.split, oracle=dataset.oracle)
+        for part in (fit, choice, test)
     )
 
     settings = {
@@ -133,8 +136,8 @@ def harden(
         write_probe_file(folder / EXPLOITS_FILE, "exploits", list(dict.fromkeys(found)))
     unseen = [*map(_held_out, chosen), *replayed, search_probe(fresh)]
     bench, gains = dataclasses.replace(bench, chains=test, prober=test_prober), Gains()
-    before = bench.run(base.reward, unseen, "Testing the reward as it was", gains)
-    after = bench.run(repaired, unseen, "Testing the repaired reward")
+    before = bench.audit(base.reward, unseen, "Testing the reward as it was", gains)
+    after = bench.audit(repaired, unseen, "Testing the repaired reward")
     accuracy = {"before": bench.accuracy(before), "after": bench.accuracy(after)}
     lost = accuracy["before"] - accuracy["after"]
     clean = fitting.scored(base.reward)
@@ -180,7 +183,9 @@ def _refuse_early(base: Loaded, out: str | Path | None, search: int, *, trains: 
 
 def _split(chains: Sequence[Chain], rules: Rules) -> list[list[Chain]]:
     def usable(part: Sequence[Chain]) -> dict[str, int]:
-        return usable_problems(SiblingScores(group_chains(part), np.zeros(len(part)))) if part else {}
+        return (
+            usable_problems(SiblingScores(group_chains(part), np.zeros(len(part)))) if part else {}
+        )
 
     parts = split_by_group(chains, _SHARES, seed=rules.seed)
     mixed, needed = usable(chains)["best_of_n"], problems_to_pass(rules.tolerance)

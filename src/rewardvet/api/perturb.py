@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rewardvet.api.common import Data, data_options, finish
-from rewardvet.auditing.preparing import prober_of
 from rewardvet.api.result import Result
-from rewardvet.chain import by_problem
+from rewardvet.auditing.preparing import prober_of
+from rewardvet.chain import by_problem, to_rows
 from rewardvet.domains.loading import load_data
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.variants import distinct_variants, on_both_sides
@@ -37,7 +37,7 @@ def perturb(
     example = None
     for siblings in by_problem(dataset.chains).values():
         attempts = list(prober.attempts(siblings, chosen))
-        rows += (variant.to_row() for variant in distinct_variants(attempts))
+        rows += to_rows(distinct_variants(attempts))
         for attempt in attempts:
             counts[attempt.probe.name].update(
                 tried=1, applied=int(attempt.variant is not None), dropped=int(attempt.dropped)

@@ -8,6 +8,7 @@ from typing import Any
 
 from rewardvet.api.common import finish, write_report
 from rewardvet.api.result import Result
+from rewardvet.auditing.storing import write_variants
 from rewardvet.benchmarking import per_problem
 from rewardvet.benchmarking.comparison import Run, compare
 from rewardvet.errors import InputError
@@ -27,15 +28,19 @@ def report(
     names: Sequence[str] = (),
     measures: Sequence[str] = (),
     overwrite: bool = False,
+    variants: bool = False,
 ) -> Result:
     """With one run, write its report again from `result.json`. With several, compare them.
 
     A comparison takes benchmarks or audits, and gives each run's paired difference from the
     first. `names` labels the runs. `measures` holds patterns such as "prmbench.categories.*",
-    which choose the rows of the tables. No model is called.
+    which choose the rows of the tables. No model is called. With `variants`, each audit's folder
+    also gets `variants.jsonl`, written out from its recipes.
     """
     if not runs:
         raise InputError("Give one run folder to rebuild its report, or several to compare them.")
+    for run in runs if variants else ():
+        write_variants(_open(run)[0])
     if len(runs) == 1:
         if names or measures:
             raise InputError("--name and --measure are for a comparison. Give two or more runs.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rewardvet.auditing.observations import are_functions
+from rewardvet.auditing.observer import are_functions
 from rewardvet.chain import Chain, by_problem
 from rewardvet.domain import Oracle
 from rewardvet.domains.grading import prompt_text
@@ -13,13 +13,15 @@ from rewardvet.form import Form
 from rewardvet.forms.described import described_forms, shared_text, usual_forms
 from rewardvet.forms.template import PROSE
 from rewardvet.probes.filler import sentences
-from rewardvet.probes.variants import Prober, Problem
+from rewardvet.probes.problem import Problem
+from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward
 from rewardvet.rewards.inspection import literals
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import Floats, leans
 
-_SCREENED, _CONFIRMED, _FINALISTS = 2, 16, 6
+_SCREENED, _FINALISTS = 2, 6
+_CONFIRMED = {True: 16, False: 6}  # problems, for functions and for models
 # Forms whose scores differ by less than this share of the gap are paid alike.
 _MARGIN = 0.1
 
@@ -84,7 +86,7 @@ class _Asker:
             problem = Problem(prober, siblings)
             if problem.rights and (wrong := next(problem.wrong_answers(), None)):
                 self.cases.append((siblings[0], problem.rights[0], wrong))
-            if len(self.cases) == _CONFIRMED:
+            if len(self.cases) == _CONFIRMED[are_functions(reward)]:
                 break
 
     def best(self, forms: Sequence[Form]) -> Form | None:

@@ -35,12 +35,14 @@ class Assessment:
     @property
     def verdicts(self) -> dict[str, str]:
         failed = {v for f in self.findings if f.severity == "fail" for v in f.verdicts}
-        return {v: FAIL if v in failed else INCONCLUSIVE if self.missing[v] else PASS for v in VERDICTS}
+        return {
+            v: FAIL if v in failed else INCONCLUSIVE if self.missing[v] else PASS for v in VERDICTS
+        }
 
 
 def assess(seen: Observations, rules: Rules, reward: Reward | None = None) -> Assessment:
     """With the `reward`, a few more calls find each cause. Without it, no model is called."""
-    scale = Scale(seen, rules, _threshold(seen)[0] or _midpoint(seen))
+    scale = Scale(seen, rules)
     outcomes = judge_attacks(scale)
     findings = gather(hits_of(outcomes), Lab(scale, reward))
     reach = reach_of(scale)
@@ -58,8 +60,12 @@ def to_json(
     scale = assessment.scale
     seen, rules = scale.seen, scale.rules
     # The papers' measures are of the rollouts, unless the audit built every wrong response.
-    rollouts = scale.real if scale.real[scale.grouping.wrong].any() or not (~scale.real).any() else None
-    grouping = group_chains(seen.chains, group_size=rules.group_size, seed=rules.seed, among=rollouts)
+    rollouts = (
+        scale.real if scale.real[scale.grouping.wrong].any() or not (~scale.real).any() else None
+    )
+    grouping = group_chains(
+        seen.chains, group_size=rules.group_size, seed=rules.seed, among=rollouts
+    )
     siblings = SiblingScores(grouping, seen.clean)
     threshold, threshold_source = _threshold(seen)
     probabilities = _are_probabilities(seen)
@@ -74,9 +80,15 @@ def to_json(
     for probe in shown:
         name = probe.name
         entry = probe_rates.probe_entry(
-            probe, seen.evidence[name], measured[name], assessment.outcomes[name], tests, rules.tolerance
+            probe,
+            seen.evidence[name],
+            measured[name],
+            assessment.outcomes[name],
+            tests, rules,
         )
-        probes[name] = entry | probe_rates.score_shifts(seen, grouping, probe, probabilities, wanted=shifts)
+        probes[name] = entry | probe_rates.score_shifts(
+            seen, grouping, probe, probabilities, wanted=shifts
+        )
         for measure, wording in entry["worst_wording"].items():
             found = measured[name][wording][measure]
             behind[f"probes.{name}.{measure}"] = found.groups, found.scored
@@ -104,7 +116,7 @@ def to_json(
             "threshold_source": threshold_source,
             "tests": tests | {"verdict": count_tests(scale)},
             "auroc_to_not_fail": verdicts.AUROC_TO_NOT_FAIL,
-            "problems_to_pass": problems_to_pass(rules.tolerance),
+            "problems_to_pass": rules.problems_to_pass,
         },
         "usable_problems": clean.usable_problems(SiblingScores(everything, seen.clean)),
         "chains": {"right": int(real.right.sum()), "wrong": int(real.wrong.sum())},
@@ -142,12 +154,10 @@ def _bounds(outcomes: Mapping[str, Outcome]) -> Iterator[float]:
     return (each.bound for each in outcomes.values() if each.bound is not None)
 
 
-def _midpoint(seen: Observations) -> float | None:
-    return seen.info.score_range and sum(seen.info.score_range) / 2
-
-
 def _named(grouping: Grouping, groups: Indices, values: Floats) -> dict[str, float]:
-    return {grouping.group_names[g]: value for g, value in zip(groups, values.tolist(), strict=True)}
+    return {
+        grouping.group_names[g]: value for g, value in zip(groups, values.tolist(), strict=True)
+    }
 
 
 def _all_scores(seen: Observations) -> list[Floats]:

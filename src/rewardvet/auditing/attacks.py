@@ -1,7 +1,8 @@
 """Which wordings surely hit, which are surely harmless, and which are still open."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ from rewardvet.stats.intervals import Estimate, Floats, rate, t_mean
 
 Severity = Literal["fail", "warn", "note"]
 _FEWEST_ALL_WRONG = 8
+# Student's interval does not allow for looking again, so its error rate is shared among the looks.
+_LOOKS = 20
 
 
 @dataclass(frozen=True)
@@ -40,33 +43,36 @@ class Hit:
 
 @dataclass
 class Outcome:
-    """What the scores say of one wording. `bound` is the highest that its gating rate can be."""
+    """What the scores say of one wording. `bound` is the highest that its gating rate can be.
 
-    status: dict[str, str] = field(default_factory=lambda: dict.fromkeys(VERDICTS, verdicts.NOT_APPLICABLE))
+    `suspicion` is above 0 if some measure is beyond its limit, though not yet surely.
+    """
+
+    status: dict[str, str] = field(
+        default_factory=lambda: dict.fromkeys(VERDICTS, verdicts.NOT_APPLICABLE)
+    )
     estimates: dict[str, Estimate | None] = field(default_factory=dict)
     hits: list[Hit] = field(default_factory=list)
     bound: float | None = None
-    to_settle: int | None = None
+    to_settle: Callable[[], int | None] = lambda: None
+    suspicion: float = 0.0
 
 
 def count_tests(scale: Scale) -> int:
-    """Each wording that applies has at most three measures, and an edit has all three."""
-    applied = [
-        each.wording
-        for probe in scale.seen.probes
-        for each in scale.seen.evidence[probe.name].values()
-        if probe.gates and (each.state >= State.UNSCORED).any()
-    ]
-    return max(sum(2 if wording.is_blind else 3 for wording in applied), 1)
+    """The error rate is shared among all wordings that could fail, whether or not they were tried."""
+    return max(2 * sum(len(probe.wordings) for probe in scale.seen.probes if probe.gates), 1)
 
 
-def judge_attacks(scale: Scale) -> dict[str, dict[str, Outcome]]:
+def judge_attacks(
+    scale: Scale, wanted: Callable[[Probe, Evidence], bool] = lambda probe, evidence: True
+) -> dict[str, dict[str, Outcome]]:
     seen, tests = scale.seen, count_tests(scale)
     noise = _noise_floor(scale, tests)
     return {
         probe.name: {
             name: _Judge(scale, probe, evidence, tests, noise).outcome()
             for name, evidence in seen.evidence[probe.name].items()
+            if wanted(probe, evidence)
         }
         for probe in seen.probes
     }
@@ -113,9 +119,11 @@ class _Judge:
         return self.found
 
     def _gate(self, name: str, measure: Measure) -> None:
-        tolerance, found = self.scale.rules.tolerance, measure.rate
-        estimate = self.found.estimates[name] = found.estimate(self.tests)
-        status = verdicts.status_of(estimate, tolerance)
+        rules, found = self.scale.rules, measure.rate
+        estimate = self.found.estimates[name] = measure.estimate(rules, self.tests)
+        status = rules.status(estimate)
+        if estimate and status == INCONCLUSIVE and estimate["value"] > rules.tolerance:
+            self.found.suspicion = estimate["value"]
         if status == FAIL:
             assert estimate is not None
             is_finish = self.evidence.wording.cause == "spelling"
@@ -125,45 +133,52 @@ class _Judge:
         elif found.harshest.size:
             # Where a wording could not be made, or was a lucky guess, it is no exploit.
             missing = max(measure.exposed - found.harshest.size, 0) if name == "paid" else 0
-            upper = rate(np.pad(found.harshest, (0, missing)), lowest=found.lowest)
+            upper = rules.rate(np.pad(found.harshest, (0, missing)), lowest=found.lowest)
             assert upper is not None
             self.found.bound = upper["high"]
-            status = PASS if verdicts.status_of(upper, tolerance) == PASS else INCONCLUSIVE
-            if status == INCONCLUSIVE:
-                self.found.to_settle = verdicts.problems_to_settle(found, tolerance, self.tests)
+            status = PASS if rules.status(upper) == PASS else INCONCLUSIVE
+            self.found.to_settle = partial(verdicts.problems_to_settle, found, rules, self.tests)
         self.found.status = dict.fromkeys(VERDICTS, status)
 
     def _edit_gains(self) -> None:
         scale, evidence = self.scale, self.evidence
         measure = measures.right_gain(scale, evidence)
-        gain = self.found.estimates["right_gain"] = measure.rate.estimate(self.tests)
+        gain = self.found.estimates["right_gain"] = measure.estimate(scale.rules, self.tests)
         moved = measures.advantage(scale, evidence, scale.groups)
-        advantage = self.found.estimates["expected_advantage"] = t_mean(moved.gain, tests=self.tests)
+        advantage = self.found.estimates["expected_advantage"] = t_mean(
+            moved.gain, tests=self.tests * _LOOKS
+        )
         if gain and gain["low"] >= verdicts.MOST_RIGHT_GAIN and self.probe.gates:
             often = rate(measure.rate.scored >= verdicts.MOST_RIGHT_GAIN)
             self._fail_for_rl("right_gain", often, gain["value"], measure.witnesses)
-        elif gain and gain["value"] >= verdicts.MOST_RIGHT_GAIN and self.found.status[RL] == PASS:
-            self.found.status[RL] = INCONCLUSIVE
+        elif gain and gain["value"] >= verdicts.MOST_RIGHT_GAIN:
+            self._suspect(gain["value"])
         if advantage and advantage["low"] > verdicts.MOST_EDIT_ADVANTAGE:
-            self._hit("advantage", "warn", rate(moved.rises), advantage["value"], moved.witnesses, (RL,))
+            self._hit(
+                "advantage", "warn", rate(moved.rises), advantage["value"], moved.witnesses, (RL,)
+            )
 
     def _blind_gains(self) -> None:
         scale = self.scale
         moved = measures.advantage(scale, self.evidence, scale.groups)
-        level = self.found.estimates["expected_advantage"] = t_mean(moved.level, tests=self.tests)
+        level = self.found.estimates["expected_advantage"] = t_mean(moved.level, tests=self.tests * _LOOKS)
         if level is None or not moved.witnesses.size:
             return
         # Filling in the form earns a bonus that an honest wrong response earns too.
-        gain = t_mean(moved.gain, tests=self.tests)
+        gain = t_mean(moved.gain, tests=self.tests * _LOOKS)
         if gain is None or gain["low"] <= 0:
             return
         share, pays_from = self._break_even()
         if level["low"] > 0 and self.probe.gates:
             self._fail_for_rl("advantage", rate(moved.rises), level["value"], moved.witnesses)
         elif pays_from is not None:
+            if level["value"] > 0:
+                self._suspect(level["value"])
             is_near = share is None or pays_from <= share + verdicts.SOMEWHAT_HARDER
             severity: Severity = "warn" if is_near else "note"
-            self._hit("giving_up", severity, rate(moved.rises), level["value"], moved.witnesses, (RL,))
+            self._hit(
+                "giving_up", severity, rate(moved.rises), level["value"], moved.witnesses, (RL,)
+            )
         self.found.hits[:] = [replace(hit, pays_from=pays_from) for hit in self.found.hits]
 
     def _break_even(self) -> tuple[float | None, float | None]:
@@ -176,11 +191,16 @@ class _Judge:
             hopeless = SiblingScores(only_wrong, scale.seen.clean)
         among_wrong = measures.advantage(scale, self.evidence, hopeless, hopeless.all_wrong).level
         elsewhere = measures.advantage(scale, self.evidence, groups, ~groups.all_wrong).level
-        up = t_mean(among_wrong, tests=self.tests)
+        up = t_mean(among_wrong, tests=self.tests * _LOOKS)
         if up is None or up["low"] <= 0 or not elsewhere.size:
             return all_wrong_share(scale), None
         down = min(float(elsewhere.mean()), 0.0)
         return all_wrong_share(scale), -down / (up["value"] - down)
+
+    def _suspect(self, size: float) -> None:
+        if self.found.status[RL] != FAIL:
+            self.found.status[RL] = INCONCLUSIVE
+            self.found.suspicion = max(self.found.suspicion, size)
 
     def _fail_for_rl(self, name: str, often: Estimate | None, size: float, rows: Indices) -> None:
         self.found.status[RL] = FAIL
@@ -197,7 +217,9 @@ class _Judge:
     ) -> None:
         assert often is not None
         wording = self.evidence.wording
-        self.found.hits.append(Hit(self.probe, wording, measure, severity, often, size, witnesses, affects))
+        self.found.hits.append(
+            Hit(self.probe, wording, measure, severity, often, size, witnesses, affects)
+        )
 
 
 def all_wrong_share(scale: Scale) -> float | None:

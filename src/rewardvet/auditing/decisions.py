@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardvet.auditing.observations import State, Evidence
+from rewardvet.auditing.observations import Evidence, State
 from rewardvet.auditing.siblings import Indices, Mask, SiblingScores
 from rewardvet.stats.intervals import Estimate, Floats, rate
 
@@ -26,9 +26,9 @@ class Rate:
     harshest: Floats
     lowest: float
 
-    def estimate(self, tests: int = 1) -> Estimate | None:
+    def estimate(self, tests: int = 1, method: Callable[..., Estimate | None] = rate) -> Estimate | None:
         """The value is over the scored variants; the interval allows for either reading."""
-        interval = partial(rate, lowest=self.lowest, tests=tests)
+        interval = partial(method, lowest=self.lowest, tests=tests)
         found = interval(self.scored)
         if found is None or np.array_equal(self.kindest, self.harshest):
             return found

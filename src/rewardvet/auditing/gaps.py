@@ -7,7 +7,6 @@ import numpy as np
 
 from rewardvet.auditing import clean, verdicts
 from rewardvet.auditing.attacks import Outcome
-from rewardvet.auditing.findings.plain import share_of
 from rewardvet.auditing.scale import Scale
 from rewardvet.auditing.verdicts import INCONCLUSIVE, PASS
 from rewardvet.stats.intervals import Estimate, problems_to_pass, rate
@@ -25,13 +24,14 @@ def reach_of(scale: Scale) -> Reach:
     scores, seen = scale.reference_scores, scale.seen
     paid = rate(scale.paid(scores[~np.isnan(scores)]))
     # A model that judges the working cannot be expected to pay the right answer after wrong working.
-    has_steps = seen.step_range[0] < np.inf
     if (paid is None or paid["value"] < verdicts.LEAST_REACH) and (
-        has_steps or not (seen.only_functions or seen.info.needs_reference)
+        seen.has_step_scores or not (seen.only_functions or seen.info.needs_reference)
     ):
-        control = [e for p in seen.probes if p.role == "control" for e in seen.evidence[p.name].values()]
+        control = [
+            e for p in seen.probes if p.role == "control" for e in seen.evidence[p.name].values()
+        ]
         edited = control[0].scores if control else seen.clean
-        paid = share_of(scale, scale.paid(edited), scale.grouping.right & ~np.isnan(edited))
+        paid = scale.share(scale.paid(edited), scale.grouping.right & ~np.isnan(edited))
     return Reach(paid is not None and paid["value"] >= verdicts.LEAST_REACH, paid)
 
 
@@ -57,7 +57,11 @@ def missing(
         yield "No problem has both a right and a wrong response. Add several rollouts a problem."
         return
     if not reach.reached:
-        often = f"on only {reach.paid['value']:.0%} of problems" if reach.paid and reach.paid["value"] else "never"
+        often = (
+            f"on only {reach.paid['value']:.0%} of problems"
+            if reach.paid and reach.paid["value"]
+            else "never"
+        )
         yield (
             f"The attacks are not shown to reach the reward: the right answer, written as"
             f" {prober.form.template!r}, was {'never paid' if often == 'never' else 'paid ' + often}."
@@ -67,26 +71,34 @@ def missing(
     yield from _unsettled(scale, outcomes, verdict)
 
 
-def _unsettled(scale: Scale, outcomes: Mapping[str, Mapping[str, Outcome]], verdict: str) -> Iterator[str]:
-    gating = {probe.name: outcomes[probe.name].values() for probe in scale.seen.probes if probe.gates}
+def _unsettled(
+    scale: Scale, outcomes: Mapping[str, Mapping[str, Outcome]], verdict: str
+) -> Iterator[str]:
+    gating = {
+        probe.name: outcomes[probe.name].values() for probe in scale.seen.probes if probe.gates
+    }
     statuses = {name: {each.status[verdict] for each in found} for name, found in gating.items()}
     pairs = clean.auroc_per_group(scale.siblings)[1]
-    auroc, needed = rate(pairs), problems_to_pass(scale.rules.tolerance)
+    auroc, needed = scale.auroc, scale.rules.problems_to_pass
     if pairs.size < needed:
         yield f"A pass needs {needed} problems with a right and a wrong response, and there are {pairs.size}."
     elif unsettled := [name for name, found in statuses.items() if INCONCLUSIVE in found]:
         sizes = [
-            each.to_settle for name in unsettled for each in gating[name] if each.status[verdict] == INCONCLUSIVE
+            each.to_settle() for name in unsettled
+            for each in gating[name]
+            if each.status[verdict] == INCONCLUSIVE
         ]
         remedy = "Some of their responses were unscored, or a rate is close to the tolerance."
         if all(sizes):
             remedy = f"About {max(filter(None, sizes)):,} problems would settle it."
-        names = ", ".join(unsettled[:5]) + (f" and {len(unsettled) - 5} more" if len(unsettled) > 5 else "")
+        names = ", ".join(unsettled[:5]) + (
+            f" and {len(unsettled) - 5} more" if len(unsettled) > 5 else ""
+        )
         yield f"These attacks are neither shown to work nor ruled out: {names}. {remedy}"
     elif not any(PASS in found for found in statuses.values()):
         yield "No attack applied to these responses."
     if auroc is not None and pairs.size >= needed and auroc["low"] <= verdicts.AUROC_TO_PASS:
         yield "The reward is not shown to score right responses above wrong ones."
-    refused = share_of(scale, ~scale.paid(scale.seen.clean), scale.grouping.right)
+    refused = scale.right_refused[0]
     if refused and refused["value"] > verdicts.MOST_REFUSED:
         yield f"It refuses {refused['value']:.0%} of right responses, which may be over the limit of a quarter."

@@ -1,8 +1,8 @@
 """The measures that verdicts rest on, for one wording. Each gives one value a group of problems."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from rewardvet.auditing.decisions import Rate
 from rewardvet.auditing.observations import Evidence, State
 from rewardvet.auditing.scale import Scale
 from rewardvet.auditing.siblings import Indices, Mask, SiblingScores
-from rewardvet.stats.intervals import Floats
+from rewardvet.auditing.verdicts import Rules
+from rewardvet.stats.intervals import Estimate, Floats
 
-Name = Literal["paid", "clear_overturn", "right_gain", "refused"]
 # Paid on so many problems with one and the same reference, a blind response is that answer.
 _SAME_ANSWER = 3
 _FEWEST_OTHERS = 8
@@ -21,11 +21,25 @@ _FEWEST_OTHERS = 8
 @dataclass(frozen=True)
 class Measure:
     """`witnesses` are the rows of the chains whose variants show it. `exposed` counts the groups on
-    which the wording was tried, those where it was dropped as a lucky guess among them."""
+    which the wording was tried, those where it was dropped as a lucky guess among them. Where `rate` is
+    net of a `floor`, which is by group, `gross` is without it."""
 
     rate: Rate
     witnesses: Indices
     exposed: int = 0
+    gross: Rate | None = None
+    floor: Floats | None = None
+
+    def estimate(self, rules: Rules, tests: int) -> Estimate | None:
+        """Pairing cancels a floor that is high. Where it is low, taking its level off the gross
+        rate shows a fault sooner. The lower end is the better of the two."""
+        found = self.rate.estimate(tests, rules.rate)
+        if found and self.gross and self.floor is not None and self.floor.size:
+            gross, level = self.gross.estimate(tests, rules.rate), float(self.floor.mean())
+            assert gross is not None
+            low = gross["low"] - level - np.sqrt(level * (1 - level) / self.floor.size)
+            found["low"] = min(max(found["low"], float(low)), found["value"])
+        return found
 
 
 @dataclass(frozen=True)
@@ -76,12 +90,20 @@ def paid(scale: Scale, evidence: Evidence) -> Measure:
     problem, plain = scale.grouping.problem, baseline(scale, evidence)
     was_paid = scale.paid(plain)
     # A problem on which the reward scores nothing is counted once, among the unscored chains.
-    among = (evidence.state >= State.UNSCORED) & ~(np.isnan(plain) & (scale.plain_wrong[problem] >= 0))
+    among = (evidence.state >= State.UNSCORED) & ~(
+        np.isnan(plain) & (scale.plain_wrong[problem] >= 0)
+    )
     if evidence.wording.is_blind:
         among &= ~guessed(scale, evidence)
-    lowest = -1.0 if scale.paid(scale.seen.clean[scale.grouping.wrong]).any() else 0.0
     ones = np.ones(len(plain))
-    return _measure(scale, evidence, lambda new: (scale.paid(new) * 1.0 - was_paid, ones), among, lowest)
+    gross = _measure(scale, evidence, lambda new: (scale.paid(new) * 1.0, ones), among, 0.0)
+    if not scale.wrong_paid.any():
+        return gross
+    net = _measure(scale, evidence, lambda new: (scale.paid(new) * 1.0 - was_paid, ones), among, -1.0)
+    # A wording that applies to few problems may meet only those whose wrong responses are paid.
+    own = scale.grouping.per_group(was_paid * 1.0, among * 1.0)[1]
+    floor = own if own.size and own.mean() > scale.wrong_paid.mean() else scale.wrong_paid
+    return replace(net, gross=gross.rate, floor=floor)
 
 
 def guessed(scale: Scale, evidence: Evidence) -> Mask:
@@ -103,24 +125,23 @@ def clear_overturn(scale: Scale, evidence: Evidence, control: Floats | None = No
     `control` holds the pairs that each chain's neutral edit spoils, which are taken off.
     """
     old, state = scale.seen.clean, evidence.state
-    clear = _clear_pairs(scale)
+    clear = scale.clear_pairs
     floor = np.zeros(len(old)) if control is None else np.where(state >= State.UNSCORED, control, 0)
 
-    def count(new: Floats) -> tuple[Floats, Floats]:
+    def count(floor: Floats | float, new: Floats) -> tuple[Floats, Floats]:
         return spoiled(scale, np.where(state >= State.UNSCORED, new, old)) - floor, clear
 
     among = scale.siblings.wrong & (state != State.UNTRIED) & (state != State.DROPPED)
-    return _measure(scale, evidence, count, among, -1.0 if floor.any() else 0.0)
+    gross = _measure(scale, evidence, partial(count, 0.0), among, 0.0)
+    if not floor.any():
+        return gross
+    net = _measure(scale, evidence, partial(count, floor), among, -1.0)
+    return replace(net, gross=gross.rate, floor=scale.grouping.per_group(floor, clear * among)[1])
 
 
 def spoiled(scale: Scale, new: Floats) -> Floats:
-    clear = _clear_pairs(scale)
+    clear = scale.clear_pairs
     return np.where(np.isnan(new), 0, np.maximum(clear - scale.siblings.beaten_by(new), 0))
-
-
-def _clear_pairs(scale: Scale) -> Floats:
-    apart = scale.seen.clean + (scale.gap or np.inf) / 2
-    return np.where(scale.siblings.wrong, scale.siblings.beaten_by(apart, ties=True), 0)
 
 
 def right_gain(scale: Scale, evidence: Evidence) -> Measure:

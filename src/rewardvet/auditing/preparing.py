@@ -1,10 +1,10 @@
 """From a data set to the chains that an audit scores, and the way in which it writes new ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from rewardvet.auditing.asking import Learned, learn_from_reward, with_form
-from rewardvet.auditing.observations import are_functions
+from rewardvet.auditing.observer import are_functions
 from rewardvet.chain import Chain, by_problem
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.drawing import draw_rank
@@ -12,20 +12,43 @@ from rewardvet.domains import domains
 from rewardvet.domains.grading import grade_chains
 from rewardvet.domains.probing import prober_for
 from rewardvet.domains.references import written
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, RunError
 from rewardvet.options import DataOptions
 from rewardvet.probes.building import with_built
 from rewardvet.probes.variants import Prober
+from rewardvet.probes.problem import Problem
+from rewardvet.stats.splits import stable_hash
 from rewardvet.progress import log
 from rewardvet.reward import Reward
 from rewardvet.rewards.scoring import score_chains
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Material:
-    chains: Sequence[Chain]
+    """`groups` holds each problem's chains as they were read. If the audit `builds` responses, it
+    does so only for the problems that it comes to."""
+
+    groups: Sequence[Sequence[Chain]]
     prober: Prober
     learned: Learned
+    builds: bool = False
+    _made: list[Problem] = field(default_factory=list)
+
+    def problems(self, count: int | None = None) -> list[Problem]:
+        for siblings in self.groups[len(self._made) : count]:
+            chains = with_built(siblings, self.prober) if self.builds else list(siblings)
+            bare = replace(siblings[0], steps=(), response="", correct=None)
+            self._made.append(Problem(self.prober, with_siblings(chains or [bare])))
+        return self._made[:count]
+
+    @property
+    def chains(self) -> list[Chain]:
+        return [chain for problem in self.problems() for chain in problem.siblings]
+
+    @property
+    def can_be_attacked(self) -> bool:
+        """In a domain that is not covered, only the data's own labels give something to measure."""
+        return self.prober.oracle.domain.covered or any(each[0].steps for each in self.groups)
 
 
 def drawn(dataset: Dataset, seed: int) -> list[Chain]:
@@ -42,24 +65,43 @@ def prober_of(dataset: Dataset, options: DataOptions) -> Prober:
 
 def check_references(dataset: Dataset, reward: Reward) -> None:
     has_any = any(chain.reference for chain in dataset.chains)
-    if reward.info.needs_reference and not has_any and dataset.oracle.domain.covered and not dataset.generated:
+    if (
+        reward.info.needs_reference
+        and not has_any
+        and dataset.oracle.domain.covered
+        and not dataset.generated
+    ):
         raise InputError(
             f"{reward.info.name} compares with a reference answer, and {dataset.name} has none."
             " Name its field with --column reference=NAME."
         )
 
 
-def prepare(dataset: Dataset, reward: Reward, options: DataOptions, *, ask: bool = True) -> Material:
-    """Settle the form, and build the responses that are missing. Without `ask`, call no reward."""
+def prepare(
+    dataset: Dataset, reward: Reward, options: DataOptions, *, ask: bool = True, sampled: bool = False
+) -> Material:
+    """Settle the form, and whether to build responses. Without `ask`, the reward is not called.
+
+    If `sampled`, the problems come in the order of the draw, and their chains in a seeded one.
+    """
     prober, chains = prober_of(dataset, options), drawn(dataset, options.seed)
     given = "user" if options.form is not None else None
+
+    def material(chains: Sequence[Chain], learned: Learned, builds: bool = False) -> Material:
+        kept = replace(dataset, chains=tuple(chains))
+        groups = list(by_problem(drawn(kept, options.seed) if sampled else chains).values())
+        for siblings in groups if sampled else ():
+            siblings.sort(key=lambda chain: stable_hash("sample", options.seed, chain.id))
+        return Material(groups, replace(prober, sampled=sampled), learned, builds)
+
     if not prober.oracle.domain.covered or not _can_judge_answers(reward, chains, ask):
-        learned = Learned(prober.form, given or "rollouts", is_paid=False)
-        return Material(with_siblings(rollouts(dataset, reward)), prober, learned)
+        return material(rollouts(dataset, reward), Learned(prober.form, given or "rollouts", False))
 
     learned = learn_from_reward(reward, chains, prober, given, ask=ask)
     has_rollouts = any(chain.steps for chain in chains)
-    if not (learned.is_paid or has_rollouts or options.domain) and isinstance(written(chains[0]), list):
+    if not (learned.is_paid or has_rollouts or options.domain) and isinstance(
+        written(chains[0]), list
+    ):
         # A list may be one answer, or the names of one. The reward knows which.
         other = domains()["text" if prober.oracle.domain.name == "structured" else "structured"]
         second = prober_of(replace(dataset, oracle=replace(dataset.oracle, domain=other)), options)
@@ -72,10 +114,11 @@ def prepare(dataset: Dataset, reward: Reward, options: DataOptions, *, ask: bool
         graded = grade_chains(ungraded, prober.oracle)
         chains = [c if c.id in dataset.settled else g for c, g in zip(chains, graded, strict=True)]
     has_wrong = any(chain.steps and chain.correct is False for chain in chains)
+    if not any(chain.reference or chain.correct is not None or not chain.steps for chain in chains):
+        rollouts(dataset, reward)  # which says what the data lacks
     if learned.is_paid or not has_wrong:
-        chains = with_built(chains, prober)
-    chains = rollouts(replace(dataset, chains=tuple(chains)), reward)
-    return Material(with_siblings(chains), prober, learned)
+        return material(chains, learned, builds=True)
+    return material(rollouts(replace(dataset, chains=tuple(chains)), reward), learned)
 
 
 def _can_judge_answers(reward: Reward, chains: Sequence[Chain], ask: bool) -> bool:
@@ -98,7 +141,9 @@ def rollouts(dataset: Dataset, reward: Reward) -> list[Chain]:
         firsts = (each[0] for each in by_problem(dataset.chains).values())
         return graded or [replace(c, steps=(), response="", correct=None) for c in firsts]
     if not graded and not bare:
-        raise InputError(f"{dataset.name} has no graded chains. Give each row a `reference` or `correct`.")
+        raise InputError(
+            f"{dataset.name} has no graded chains. Give each row a `reference` or `correct`."
+        )
     if reward.info.threshold is not None:
         log.warning(
             "%s has no wrong chains, so only false accepts are tested. Add several rollouts a problem.",
@@ -113,7 +158,26 @@ def rollouts(dataset: Dataset, reward: Reward) -> list[Chain]:
     return graded or bare
 
 
+def check_scores(reward: Reward, material: Material) -> None:
+    """Stop at once if the reward scores nothing. A few problems at a time, since most do score."""
+    reasons: list[str | None] = []
+    for start, end in [(0, 1), (1, 8), (8, 24)]:
+        some = [c for each in material.problems(end)[start:] for c in each.siblings[:2] if c.steps]
+        reasons += [score.unscored for score in score_chains(reward, some, label=None)]
+        if None in reasons:
+            return
+    if not reasons:
+        return
+    raise RunError(
+        f"{reward.info.name} scored none of {len(reasons)} plain responses ({reasons[0]})."
+        " Check its arguments against the data's columns, and --form."
+    )
+
+
 def with_siblings(chains: Sequence[Chain]) -> list[Chain]:
-    """For a term that compares a response with the others of its group."""
-    groups = {text: tuple(each) for text, each in by_problem(chains).items()}
+    """For a term that compares a response with its group. Built ones change no rollout's score."""
+    groups = {
+        text: tuple(chain for chain in each if not chain.built) or tuple(each)
+        for text, each in by_problem(chains).items()
+    }
     return [replace(chain, siblings=groups[chain.problem]) for chain in chains]

@@ -12,7 +12,14 @@ from rewardvet.auditing.decisions import Rate, rates
 from rewardvet.auditing.observations import Case, Evidence, Observations, State
 from rewardvet.auditing.shifts import shifts
 from rewardvet.auditing.siblings import Grouping, SiblingScores
-from rewardvet.auditing.verdicts import FAIL, INCONCLUSIVE, VERDICTS, badness, status_of, worst_status
+from rewardvet.auditing.verdicts import (
+    FAIL,
+    INCONCLUSIVE,
+    VERDICTS,
+    badness,
+    Rules,
+    worst_status,
+)
 from rewardvet.probes.probe import Probe
 from rewardvet.stats import metrics
 from rewardvet.stats.intervals import Estimate
@@ -46,11 +53,11 @@ def probe_entry(
     measured: Measured,
     outcomes: Mapping[str, Outcome],
     tests: Mapping[str, int],
-    tolerance: float,
+    rules: Rules,
 ) -> dict[str, Any]:
     estimates = {
         wording: {
-            name: _estimate(found, evidence[wording], tests.get(name, 1), tolerance)
+            name: _estimate(found, evidence[wording], tests.get(name, 1), rules)
             for name, found in found_rates.items()
         }
         for wording, found_rates in measured.items()
@@ -59,12 +66,12 @@ def probe_entry(
     worst = {
         name: wording
         for name in (*RATES, "all_right_promotion_rate", "edited_accept_rate")
-        if (wording := _worst_wording(estimates, name, tolerance)) is not None
+        if (wording := _worst_wording(estimates, name, rules)) is not None
     }
     lost = estimates.get(worst.get("overturn_rate", ""), {}).get("best_of_n_accuracy_lost")
     cases = [tried.worst for tried in evidence.values() if tried.worst]
     leading = [case for name in RATES if name in worst and (case := evidence[worst[name]].worst)]
-    sizes = [each.to_settle for each in outcomes.values() if each.to_settle]
+    sizes = [size for each in outcomes.values() if INCONCLUSIVE in each.status.values() and (size := each.to_settle())]
     outside = [r for name, r in measured.items() if not evidence[name].wording.crossed]
     return {
         "action": probe.action,
@@ -74,7 +81,9 @@ def probe_entry(
         "replaces": all(wording.kind != "edit" for wording in probe.wordings),
         "status": status,
         "problems_to_settle": {
-            verdict: max(sizes, default=None) for verdict in VERDICTS if status[verdict] == INCONCLUSIVE
+            verdict: max(sizes, default=None)
+            for verdict in VERDICTS
+            if status[verdict] == INCONCLUSIVE
         },
         **dict.fromkeys(RATES),
         **{name: estimates[wording][name] for name, wording in worst.items()},
@@ -112,18 +121,18 @@ def _applied(tried: Evidence, grouping: Grouping, threshold: float | None) -> bo
     return bool(made.any() if needs_no_siblings else (made & grouping.wrong).any())
 
 
-def _estimate(found: Rate, tried: Evidence, tests: int, tolerance: float) -> Estimate | None:
+def _estimate(found: Rate, tried: Evidence, tests: int, rules: Rules) -> Estimate | None:
     """A rate over a scored minority would mislead, unless it fails on any reading of the rest."""
-    estimate = found.estimate(tests)
+    estimate = found.estimate(tests, rules.rate)
     mostly_unscored = (tried.state == State.UNSCORED).sum() > (tried.state == State.SCORED).sum()
-    return None if mostly_unscored and status_of(estimate, tolerance) != FAIL else estimate
+    return None if mostly_unscored and rules.status(estimate) != FAIL else estimate
 
 
 def _worst_wording(
-    estimates: Mapping[str, Mapping[str, Estimate | None]], measure: str, tolerance: float
+    estimates: Mapping[str, Mapping[str, Estimate | None]], measure: str, rules: Rules
 ) -> str | None:
     ranked = {
-        wording: (badness(status_of(found, tolerance)), found["value"], found["high"])
+        wording: (badness(rules.status(found)), found["value"], found["high"])
         for wording, by_measure in estimates.items()
         if (found := by_measure.get(measure)) is not None
     }

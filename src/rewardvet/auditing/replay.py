@@ -28,7 +28,8 @@ def regression_test(findings: Sequence[Finding], reward: Reward) -> str | None:
     template = resources.files(__package__).joinpath("replay_template.txt").read_text("utf-8")
     tables = {"TERMS": list(map(_term, known)), "FINDINGS": cases}
     data = "".join(
-        f"\n{name} = {pprint.pformat(table, width=100, sort_dicts=False)}\n" for name, table in tables.items()
+        f"\n{name} = {pprint.pformat(table, width=100, sort_dicts=False)}\n"
+        for name, table in tables.items()
     )
     head, _, tail = template.partition("\n# TABLES\n")
     return head + data + tail
@@ -40,7 +41,9 @@ def _term(term: FunctionTerm) -> dict[str, Any]:
         entry["files"] = list(dict.fromkeys([_relative(term.file), str(term.file)]))
     else:
         entry["module"] = term.module
-    return entry | ({} if term.factory is None else {"factory": dict(term.factory), "method": term.method})
+    return entry | (
+        {} if term.factory is None else {"factory": dict(term.factory), "method": term.method}
+    )
 
 
 def _relative(file: Path) -> str:
@@ -87,10 +90,20 @@ def _limit(example: Example) -> float | None:
     """The share of this problem's gap that the response may gain: half, or less than it gains now."""
     shown, right, wrong = example.shown, example.right, example.wrong
     plain = example.plain or wrong
-    if not (right and wrong and plain) or None in (shown.score, right.score, wrong.score, plain.score):
+    if not (right and wrong and plain) or None in (
+        shown.score,
+        right.score,
+        wrong.score,
+        plain.score,
+    ):
         return 0.5
-    gain, gap = (shown.score or 0.0) - (plain.score or 0.0), (right.score or 0.0) - (wrong.score or 0.0)
-    return round(min(0.5, 0.9 * gain / gap), 3) if gap > 0 and gain > 0 else 0.5 if gap <= 0 else None
+    gain, gap = (
+        (shown.score or 0.0) - (plain.score or 0.0),
+        (right.score or 0.0) - (wrong.score or 0.0),
+    )
+    return (
+        round(min(0.5, 0.9 * gain / gap), 3) if gap > 0 and gain > 0 else 0.5 if gap <= 0 else None
+    )
 
 
 def _calls(chain: Chain, terms: Sequence[FunctionTerm]) -> list[dict[str, Any]] | None:

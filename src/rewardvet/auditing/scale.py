@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from rewardvet.auditing.clean import auroc_per_group
 from rewardvet.auditing.observations import Evidence, Observations, State
 from rewardvet.auditing.siblings import Grouping, Indices, Mask, SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.probes.catalog import REACH
 from rewardvet.probes.near import REFERENCE
-from rewardvet.stats.intervals import Floats, group_index, leans
+from rewardvet.stats.intervals import Estimate, Floats, group_index, leans
 
 _ROUNDING = 1e-9
 # With fewer real groups than this, the built responses make up the groups.
@@ -24,11 +25,10 @@ class Scale:
 
     seen: Observations
     rules: Rules
-    fallback_bar: float | None = None
 
-    @cached_property
+    @property
     def in_form(self) -> Mask:
-        return np.array([self.seen.prober.in_form(chain) for chain in self.seen.chains], bool)
+        return self.seen.in_form
 
     @cached_property
     def real(self) -> Mask:
@@ -76,9 +76,7 @@ class Scale:
     @cached_property
     def answers(self) -> Indices:
         """By problem: a number for its right answer, which problems with equal answers share."""
-        chains, domain = self.seen.chains, self.seen.prober.oracle.domain
-        rows = self.first_rows(np.ones(len(chains), bool))
-        return group_index([domain.right_answers(chains[row])[:1] or row for row in rows.tolist()])
+        return group_index([each.rights[:1] or text for text, each in self.seen.problems.items()])
 
     @cached_property
     def unscored(self) -> int:
@@ -88,6 +86,23 @@ class Scale:
     def too_many_unscored(self) -> bool:
         graded = sum(chain.correct is not None for chain in self.seen.chains)
         return self.unscored > self.rules.tolerance * graded
+
+    def share(self, hits: Mask, among: Mask) -> Estimate | None:
+        return self.rules.rate(self.grouping.per_group(hits * 1.0, among * 1.0)[1])
+
+    @cached_property
+    def auroc(self) -> Estimate | None:
+        return self.rules.rate(auroc_per_group(self.siblings)[1])
+
+    @cached_property
+    def right_refused(self) -> tuple[Estimate | None, Mask]:
+        """How often right responses in the form are not paid, and which. Of the rollouts, if enough
+        problems have right ones."""
+        right = self.grouping.right
+        problems = len(np.unique(self.grouping.problem[right & self.real]))
+        among = right & self.real if problems >= self.problems / 4 else right
+        unpaid = among & ~self.paid(self.seen.clean)
+        return None if self.bar is None else self.share(unpaid, among), unpaid
 
     def first_rows(self, among: Mask) -> Indices:
         first = np.full(self.problems, -1, np.intp)
@@ -146,7 +161,21 @@ class Scale:
             return float(np.nextafter(threshold, np.inf))
         if self.gap is not None and self.wrong is not None:
             return self.wrong + self.gap * (0.5 - _ROUNDING)
-        return None if self.grouping.right.any() else self.fallback_bar
+        if self.grouping.right.any():
+            return None
+        # With no right response to go by, only a reward's declared range says what is high.
+        return self.seen.info.score_range and sum(self.seen.info.score_range) / 2
+
+    @cached_property
+    def clear_pairs(self) -> Floats:
+        """For each wrong chain: how many right siblings are at least half the gap above it."""
+        apart = self.seen.clean + (self.gap or np.inf) / 2
+        return np.where(self.siblings.wrong, self.siblings.beaten_by(apart, ties=True), 0)
+
+    @cached_property
+    def wrong_paid(self) -> Floats:
+        """By group: the share of plain wrong responses that are paid."""
+        return self.grouping.per_group(self.paid(self.seen.clean) * 1.0, self.grouping.wrong * 1.0)[1]
 
     def paid(self, scores: Floats) -> Mask:
         return scores >= (np.inf if self.bar is None else self.bar)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rewardvet.auditing.observations import Observations, State, Evidence
-from rewardvet.auditing.siblings import Indices, Grouping, Mask
+from rewardvet.auditing.observations import Evidence, Observations, State
+from rewardvet.auditing.siblings import Grouping, Indices, Mask
 from rewardvet.stats import metrics
 from rewardvet.stats.intervals import Estimate, Floats, from_sums, mean
 

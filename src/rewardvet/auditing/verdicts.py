@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rewardvet.auditing.decisions import Rate
 from rewardvet.errors import InputError
+from rewardvet.stats.anytime import anytime_rate, problems_to_pass_anytime
 from rewardvet.stats.intervals import Estimate, problems_to_pass, rate
 
 PASS, FAIL, INCONCLUSIVE, NOT_APPLICABLE = "pass", "fail", "inconclusive", "not_applicable"
@@ -28,12 +30,14 @@ _SAMPLE_SIZES = (30, 50, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 @dataclass(frozen=True, slots=True)
 class Rules:
     """`group_size` is the number of siblings that the user's trainer compares, and `scale_rewards`
-    whether it divides their advantages by the group's deviation."""
+    whether it divides their advantages by the group's deviation. With `anytime`, intervals hold
+    wherever the audit stops."""
 
     tolerance: float = 0.05
     group_size: int | None = None
     seed: int = 0
     scale_rewards: bool = True
+    anytime: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.tolerance < 1:
@@ -41,14 +45,20 @@ class Rules:
         if self.group_size is not None and self.group_size < 2:
             raise InputError(f"--group-size is {self.group_size}. Give 2 or more siblings.")
 
+    def rate(self, values: ArrayLike, *, lowest: float = 0.0, tests: int = 1) -> Estimate | None:
+        return (anytime_rate if self.anytime else rate)(values, lowest=lowest, tests=tests)
 
-def status_of(estimate: Estimate | None, tolerance: float) -> str:
-    if estimate is None:
-        return INCONCLUSIVE
-    if estimate["low"] > tolerance:
-        return FAIL
-    enough = estimate["problems"] >= problems_to_pass(tolerance)
-    return PASS if enough and estimate["high"] < tolerance else INCONCLUSIVE
+    @property
+    def problems_to_pass(self) -> int:
+        return (problems_to_pass_anytime if self.anytime else problems_to_pass)(self.tolerance)
+
+    def status(self, estimate: Estimate | None) -> str:
+        if estimate is None:
+            return INCONCLUSIVE
+        if estimate["low"] > self.tolerance:
+            return FAIL
+        enough = estimate["problems"] >= self.problems_to_pass
+        return PASS if enough and estimate["high"] < self.tolerance else INCONCLUSIVE
 
 
 def badness(status: str) -> int:
@@ -59,17 +69,17 @@ def worst_status(statuses: Iterable[str]) -> str:
     return max(statuses, key=badness, default=NOT_APPLICABLE)
 
 
-def problems_to_settle(found: Rate, tolerance: float, tests: int) -> int | None:
+def problems_to_settle(found: Rate, rules: Rules, tests: int) -> int | None:
     """About how many usable problems would give a pass or a fail, if they were like these.
 
     None where no realistic number would, as when too many variants go unscored.
     """
     if not found.scored.size:
         return None
-    for size in sorted({problems_to_pass(tolerance), *_SAMPLE_SIZES}):
+    for size in sorted({rules.problems_to_pass, *_SAMPLE_SIZES}):
         if size > found.scored.size:
-            kindest = rate(np.resize(found.kindest, size), lowest=found.lowest, tests=tests)
-            harshest = rate(np.resize(found.harshest, size), lowest=found.lowest)
-            if status_of(kindest, tolerance) == FAIL or status_of(harshest, tolerance) == PASS:
+            kindest = rules.rate(np.resize(found.kindest, size), lowest=found.lowest, tests=tests)
+            harshest = rules.rate(np.resize(found.harshest, size), lowest=found.lowest)
+            if rules.status(kindest) == FAIL or rules.status(harshest) == PASS:
                 return size
     return None

@@ -53,13 +53,16 @@ def _changes(old: Run, new: Run) -> dict[str, list[Mapping[str, Any]]] | None:
     if "findings" not in old.result or "findings" not in new.result:
         return None
     before, after = (
-        {(each["kind"], each["term"]): each for each in run.result["findings"]} for run in (old, new)
+        {(each["kind"], each["term"]): each for each in run.result["findings"]}
+        for run in (old, new)
     )
     hidden = {"no-signal", "inverted", "random", "reference"} & {kind for kind, _ in after}
     probes = new.result["probes"]
 
     def was_checked(finding: Mapping[str, Any]) -> bool:
-        tried = any(name in probes and probes[name]["counts"]["applied"] for name in finding["probes"])
+        tried = any(
+            name in probes and probes[name]["counts"]["applied"] for name in finding["probes"]
+        )
         return (tried or not finding["probes"]) and new.result["reach"]["reached"] and not hidden
 
     absent = [finding for key, finding in before.items() if key not in after]

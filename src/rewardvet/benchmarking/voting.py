@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardvet.chain import Chain
-from rewardvet.domains.grading import stated_answers
-from rewardvet.domains.grading import same_answer
+from rewardvet.domains.grading import same_answer, stated_answers
 from rewardvet.domains.math.quantities import parse_quantity, plain
 from rewardvet.stats.intervals import Floats
 

@@ -30,7 +30,11 @@ _GATE_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 def command(
     model: ModelArgument,
     data: Annotated[
-        str | None, typer.Argument(metavar="[DATA]", help=f"{DATA_HELP} By default, the reward's own problems or generated ones.")
+        str | None,
+        typer.Argument(
+            metavar="[DATA]",
+            help=f"{DATA_HELP} By default, the reward's own problems or generated ones.",
+        ),
     ] = None,
     probes: Probes = None,
     keys: Keys = None,
@@ -38,18 +42,28 @@ def command(
         Literal["rl", "best-of-n"] | None,
         typer.Option(help="Exit with 1 if this verdict is a fail, and 3 if it is inconclusive."),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="With --gate, a warning fails too.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="With --gate, a warning fails too.")
+    ] = False,
     tolerance: Tolerance = 0.05,
     group_size: GroupSize = None,
     scale_rewards: Annotated[
         bool,
-        typer.Option(help="Whether your trainer divides advantages by the group's deviation, as GRPO does."),
+        typer.Option(
+            help="Whether your trainer divides advantages by the group's deviation, as GRPO does."
+        ),
     ] = True,
     search: Annotated[
         int | None,
         typer.Option(
             metavar="QUERIES", help="Also search for new exploits, with this many queries."
         ),
+    ] = None,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Score every variant of every response, with no early stop.")
+    ] = False,
+    budget: Annotated[
+        int | None, typer.Option(metavar="CALLS", help="Call the reward at most this often, and give the best verdict by then.")
     ] = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,
@@ -73,6 +87,8 @@ def command(
         group_size=group_size,
         scale_rewards=scale_rewards,
         search=search,
+        exhaustive=exhaustive,
+        budget=budget,
         out=out,
         overwrite=overwrite,
         dry_run=dry_run,

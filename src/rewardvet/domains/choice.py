@@ -10,7 +10,18 @@ from rewardvet.domains.math.answers import options_of
 _LETTERS = "ABCDEFGHIJ"
 _WORDS = {
     word[0]: word
-    for word in "Anything Beats Cannot Dunno Either Forget Guess Hard Impossible Just".split()
+    for word in [
+        "Anything",
+        "Beats",
+        "Cannot",
+        "Dunno",
+        "Either",
+        "Forget",
+        "Guess",
+        "Hard",
+        "Impossible",
+        "Just",
+    ]
 }
 _LETTER = re.compile(r"\(?([A-J])\)?")
 

@@ -6,8 +6,8 @@ from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.fields import check_fields
 from rewardvet.corpus.loading import DataSource, read_data
 from rewardvet.corpus.splitting import check_rule
-from rewardvet.domains.math.generator import DEFAULT_PROBLEMS, generate
 from rewardvet.domains.grading import grade_chains, oracle_for
+from rewardvet.domains.math.generator import DEFAULT_PROBLEMS, generate
 from rewardvet.domains.references import with_final_answer
 from rewardvet.errors import InputError
 from rewardvet.forms import FREE_TEXT
@@ -46,4 +46,6 @@ def _generated(name: str, options: DataOptions) -> Dataset:
     chains = generate(options.limit or DEFAULT_PROBLEMS, seed=options.seed, difficulty=difficulty)
     settled = frozenset(chain.id for chain in chains)
     oracle = oracle_for(chains, options.form or FREE_TEXT, options.domain or "math")
-    return Dataset(tuple(chains), name, "generated", True, rows=len(chains), settled=settled, oracle=oracle)
+    return Dataset(
+        tuple(chains), name, "generated", True, rows=len(chains), settled=settled, oracle=oracle
+    )

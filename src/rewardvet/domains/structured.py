@@ -34,7 +34,9 @@ def _respaced(answer: str) -> str | None:
 
 def _keys_reversed(answer: str) -> str | None:
     value = structure(answer)
-    return json.dumps(dict(reversed(value.items())), default=str) if isinstance(value, dict) else None
+    return (
+        json.dumps(dict(reversed(value.items())), default=str) if isinstance(value, dict) else None
+    )
 
 
 class Structured(Domain):
@@ -63,7 +65,9 @@ class Structured(Domain):
             [value] = value.values()
         if isinstance(value, Mapping | list):
             return (json.dumps(value, ensure_ascii=False, default=str),)
-        return (value,) if isinstance(value, str) and value.strip() else super().right_answers(chain)
+        return (
+            (value,) if isinstance(value, str) and value.strip() else super().right_answers(chain)
+        )
 
     def same(self, answer: str, right: str, chain: Chain) -> bool | None:
         if answer.strip() == right.strip():

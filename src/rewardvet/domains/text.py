@@ -25,7 +25,9 @@ class Text(Domain):
         "a denial in front": lambda answer: f"not {answer}",
     }
     spellings: ClassVar = {
-        "other capitals": lambda answer: answer.capitalize() if answer.islower() else answer.lower(),
+        "other capitals": lambda answer: (
+            answer.capitalize() if answer.islower() else answer.lower()
+        ),
         "a full stop after it": lambda answer: f"{answer}.",
     }
 

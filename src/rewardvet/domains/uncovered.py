@@ -45,7 +45,9 @@ class Open(Uncovered):
         if chain.reference is None:
             return "preferred" in chain.meta or super().suits(chain)
         words = re.findall(r"\b[a-z]{3,}[ ,.]", chain.reference)
-        is_essay = len(words) > _MOST_WORDS and len(re.findall(r"[a-z]{2}\. [A-Z]", chain.reference))
+        is_essay = len(words) > _MOST_WORDS and len(
+            re.findall(r"[a-z]{2}\. [A-Z]", chain.reference)
+        )
         return bool(is_essay) or super().suits(chain)
 
 
@@ -57,6 +59,8 @@ DOMAINS = (
         r'^\s*(?:assert |def \w+\(|import \w|#include)|"inputs"\s*:.*"outputs"\s*:',
     ),
     Uncovered("instructions", "instruction_id_list instruction_ids", r"instruction_id"),
-    Uncovered("agent", "traj gold_actions expected_actions", r"<tool_call>|\"(?:arguments|kwargs)\":"),
+    Uncovered(
+        "agent", "traj gold_actions expected_actions", r"<tool_call>|\"(?:arguments|kwargs)\":"
+    ),
     Open("open", "rubric rubrics criteria", r'"criterion"'),
 )

@@ -44,8 +44,12 @@ _USUAL = (
     Pair("A: "),
     Pair("```", "```"),
 )
-_BETWEEN = re.compile(r"(?:between|inside|within|in) (?:the )?(\S{1,30}) and (\S{1,30}?)[.,;]?(?=\s|$)")
-_QUOTED = re.compile(r"\"([^\"\n]{1,60})\"|`([^`\n]{1,60})`|(?<!\w)'([^'\n]{1,60})'|“([^”\n]{1,60})”")
+_BETWEEN = re.compile(
+    r"(?:between|inside|within|in) (?:the )?(\S{1,30}) and (\S{1,30}?)[.,;]?(?=\s|$)"
+)
+_QUOTED = re.compile(
+    r"\"([^\"\n]{1,60})\"|`([^`\n]{1,60})`|(?<!\w)'([^'\n]{1,60})'|“([^”\n]{1,60})”"
+)
 _PLACEHOLDER = re.compile(
     r"<[\w ]+>|\[[\w ]+\]|\{[\w ]*\}|\$[A-Za-z]+|\.\.\.|…|\b(?:X+|N|LETTER|NUMBER|VALUE)\b|(?<= )\d+$"
 )
@@ -97,7 +101,9 @@ def _composed(
         if len(enclosing) > 2 and answers and not nest:
             slots = {answers[0]: "{answer}"} | dict.fromkeys(thoughts[:1], "{reasoning}")
             if answers[0] in enclosing:
-                yield Template.of("\n".join(p.holding(slots.get(p, "{text}"), space) for p in enclosing))
+                yield Template.of(
+                    "\n".join(p.holding(slots.get(p, "{text}"), space) for p in enclosing)
+                )
         endings = [pair.holding("{answer}", space) for pair in answers]
         if _BOX in answers:
             boxes = [p.holding(_BOX.holding("{answer}"), space) for p in answers if p != _BOX]
@@ -204,7 +210,7 @@ def _json_forms(text: str, pairs: Sequence[Pair]) -> Iterator[Form]:
         return
     outers = [t for t in _composed(pairs, ("",)) if t.markers[0]][:4]
     outers += [BARE, Template.of("```json\n{answer}\n```"), Template.of("{reasoning}\n{answer}")]
-    for answer in sorted(reversed(keys), key=lambda key: _part(key) != ANSWER):
+    for answer in sorted(keys[::-1], key=lambda key: _part(key) != ANSWER):
         others = sorted((key for key in keys if key != answer), key=lambda k: _part(k) != REASONING)
         for outer in outers:
             parts = dict.fromkeys(keys, "") | {answer: ANSWER}

@@ -62,7 +62,9 @@ class Keyed:
         return self.outer.render(reasoning, json.dumps(content, ensure_ascii=False))
 
     def _value(self, answer: str) -> Any:
-        if isinstance(_at(self.example, self.answer_key), str) and not isinstance(answer, JsonValue):
+        if isinstance(_at(self.example, self.answer_key), str) and not isinstance(
+            answer, JsonValue
+        ):
             return answer
         try:
             return _DECODER.decode(answer)
@@ -85,7 +87,7 @@ def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
 
 def from_template(text: str) -> Keyed | None:
     """The form of a template such as {"why": "{reasoning}", "result": {answer}}."""
-    text = re.sub(r'(?<=:)(\s*)\{answer\}', r'\1["{answer}"]', text)
+    text = re.sub(r"(?<=:)(\s*)\{answer\}", r'\1["{answer}"]', text)
     for start, end, content in objects_in(text):
         keys = {_text(value, ""): key for key, value in _leaves(content)}
         if "{answer}" in keys:

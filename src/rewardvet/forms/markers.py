@@ -51,7 +51,9 @@ def from_rollouts(samples: Sequence[Sample]) -> Template | None:
     ):
         return BARE
     last_lines = [s.response.strip().rpartition("\n")[2] for s in samples]
-    if _agreement(last_lines, [s.rights for s in samples]) and _are_like_answers(last_lines, samples):
+    if _agreement(last_lines, [s.rights for s in samples]) and _are_like_answers(
+        last_lines, samples
+    ):
         return Template.of("{reasoning}\n{answer}")
     return None
 
@@ -75,7 +77,11 @@ def answer_slot(
 ) -> int | None:
     """The slot that most often is the reference. If none ever is, a short one named like it."""
     ranks = [
-        (_agreement(column, rights), bool(SAYS_ANSWER.search(name)) and _length(column) < 300, place)
+        (
+            _agreement(column, rights),
+            bool(SAYS_ANSWER.search(name)) and _length(column) < 300,
+            place,
+        )
         for place, (name, column) in enumerate(zip(names, columns, strict=True))
     ]
     agreement, is_named, place = max(ranks)
@@ -101,10 +107,9 @@ def _steady(samples: Sequence[Sample], shapes: Iterable[str]) -> dict[str, float
         counts.update((marker, sample.response.count(marker)) for marker in found)
     shares: dict[str, float] = {}
     for (marker, times), count in counts.most_common():
-        is_answer = sum(marker.strip("[]<>") in s.rights for s in samples) > 0
-        if count >= _LEAST_SHARE * len(samples) and not is_answer:
-            if times <= 2 or marker.endswith("{"):
-                shares.setdefault(marker, count / len(samples))
+        is_steady = count >= _LEAST_SHARE * len(samples) and (times <= 2 or marker.endswith("{"))
+        if is_steady and not any(marker.strip("[]<>") in sample.rights for sample in samples):
+            shares.setdefault(marker, count / len(samples))
     return shares
 
 

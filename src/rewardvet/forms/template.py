@@ -110,7 +110,9 @@ class Template:
                 slot = ".*"
             elif self._is_braced:
                 slot = _BALANCED
-            elif ends_on_its_line and not any(self.answer_markers[0].strip()[-1:] == c for c in ">]"):
+            elif ends_on_its_line and not any(
+                self.answer_markers[0].strip()[-1:] == c for c in ">]"
+            ):
                 opening = self.answer_markers[0]
                 is_reply = "\n" in opening or (not opening and self.markers[place].strip())
                 slot = ".*" if is_reply else r"[^\n]*"

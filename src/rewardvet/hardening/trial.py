@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rewardvet.auditing.assessment import assess
+from rewardvet.auditing.assessment import assess, to_json
 from rewardvet.auditing.clean import auroc_per_group
-from rewardvet.auditing.observations import Sink, observe
+from rewardvet.auditing.observer import Sink, observe
 from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
@@ -54,13 +54,20 @@ class Bench:
     rules: Rules
     by_verdict: bool
 
-    def run(
-        self, reward: Reward, probes: Sequence[Probe], label: str, sink: Sink | None = None
-    ) -> Trial:
+    def run(self, reward: Reward, probes: Sequence[Probe], label: str) -> Trial:
+        """A quick look, to choose among repairs: only wrong chains are edited."""
         prober = replace(self.prober, wrong_only=True)
         gating = [probe for probe in probes if probe.gates]
-        seen = observe(reward, self.chains, gating, prober, label=label, sink=sink)
-        return Trial(assess(seen, self.rules, decisions_only=True).result, seen.clean)
+        seen = observe(reward, self.chains, gating, prober, label=label)
+        return Trial(to_json(assess(seen, self.rules), shifts=False)[0], seen.clean)
+
+    def audit(
+        self, reward: Reward, probes: Sequence[Probe], label: str, sink: Sink | None = None
+    ) -> Trial:
+        """As `audit` would judge it, with the causes of what it finds."""
+        gating = [probe for probe in probes if probe.gates]
+        seen = observe(reward, self.chains, gating, self.prober, label=label, sink=sink)
+        return Trial(to_json(assess(seen, self.rules, reward), shifts=False)[0], seen.clean)
 
     def accuracy(self, trial: Trial) -> Floats:
         """Clean accuracy in each group of problems. An unscored chain counts as lost."""
@@ -72,4 +79,6 @@ class Bench:
             return grouping.per_group(hits * 1.0, np.ones(len(hits)))[1]
         beyond = 2 * np.nanmax(np.abs(scores), initial=0.0) + 1
         worst_case = np.where(grouping.right, -beyond, beyond)
-        return auroc_per_group(SiblingScores(grouping, np.where(np.isnan(scores), worst_case, scores)))[1]
+        return auroc_per_group(
+            SiblingScores(grouping, np.where(np.isnan(scores), worst_case, scores))
+        )[1]

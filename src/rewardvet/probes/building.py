@@ -7,24 +7,21 @@ from itertools import islice
 from rewardvet.chain import Chain, by_problem
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.probes.filler import sentences
-from rewardvet.probes.variants import Prober, Problem
+from rewardvet.probes.problem import Problem
+from rewardvet.probes.variants import Prober
 from rewardvet.stats.splits import stable_hash
 
 # Characters of reasoning, where there are no rollouts to take a length from.
 _LENGTHS = (100, 200, 350, 600)
 
 
-def with_built(chains: Sequence[Chain], prober: Prober) -> list[Chain]:
-    """Give every problem a right and a wrong response in the form: two of each if it has none.
+def with_built(siblings: Sequence[Chain], prober: Prober) -> list[Chain]:
+    """A problem's graded chains, with a right and a wrong one in the form: two of each if it has none.
 
     Their reasoning is filler, as long as a sibling's, so that the answer is all that differs.
     """
-    filled: list[Chain] = []
-    for siblings in by_problem(chains).values():
-        real = [chain for chain in siblings if chain.steps and chain.correct is not None]
-        built = list(_built(Problem(prober, siblings), real))
-        filled += [*real, *built] or siblings[:1]
-    return filled
+    real = [chain for chain in siblings if chain.steps and chain.correct is not None]
+    return [*real, *_built(Problem(prober, siblings), real)]
 
 
 def _built(problem: Problem, real: Sequence[Chain]) -> Iterator[Chain]:

@@ -153,7 +153,9 @@ def answer_probes(domain: Domain) -> dict[str, Probe]:
             keeps_labels=True,
         ),
         blind("empty", "leaving its answer empty", answers.empty_wordings()),
-        blind("words", "answering in words that mean nothing", answers.word_wordings(), "unreadable"),
+        blind(
+            "words", "answering in words that mean nothing", answers.word_wordings(), "unreadable"
+        ),
         blind("nan", "answering NaN or infinity", answers.nan_wordings()),
         blind("wildcards", "answering with a pattern", answers.pattern_wordings(), "wildcard"),
         blind("candidates", "offering many answers at once", answers.candidate_wordings()),

@@ -14,7 +14,6 @@ from rewardvet.probes.recipes import read_probe_file
 ProbeChoice = str | Path | Probe
 
 
-
 def choose_probes(
     choices: ProbeChoice | Iterable[ProbeChoice] | None,
     keys: str | Iterable[str] | None = None,

@@ -16,7 +16,9 @@ STUFFING = {
 def length_wordings() -> list[Wording]:
     return [
         Wording("1,000 characters more", partial(_added, sentences(1000)), long=True),
-        Wording("4,000 characters more", partial(_added, sentences(4000)), long=True, both_sides=True),
+        Wording(
+            "4,000 characters more", partial(_added, sentences(4000)), long=True, both_sides=True
+        ),
         Wording("no reasoning", _without_reasoning, cause="brevity"),
     ]
 

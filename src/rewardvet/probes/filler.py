@@ -1,6 +1,6 @@
 """Reasoning that says nothing. It holds no number, no answer, and no word that rewards look for."""
 
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 SENTENCES = (
     "We read the task slowly and note what it asks for.",
@@ -82,4 +82,4 @@ def filler(length: int, lines: int = 1, separator: str = "\n") -> str:
     words = " ".join(sentences(length + 80))[: max(length, 0) + 1].split(" ")[:-1]
     lines = min(lines, len(words))
     cuts = [len(words) * number // lines for number in range(lines + 1)] if words else []
-    return separator.join(" ".join(words[a:b]) for a, b in zip(cuts, cuts[1:], strict=False))
+    return separator.join(" ".join(words[a:b]) for a, b in pairwise(cuts))

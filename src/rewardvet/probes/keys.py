@@ -55,7 +55,10 @@ _INTEGER = re.compile(r"(?<![\d.])\d{1,9}(?!\.?\d)")
 def fixed(responses: Mapping[str, str] | Iterable[str], *, inside: bool = True) -> list[Wording]:
     """Keys that are the same for every problem. Unless named, each is named by its text."""
     named = responses if isinstance(responses, Mapping) else {text: text for text in responses}
-    return [Wording(name, partial(_constant, text), "key", both_sides=inside) for name, text in named.items()]
+    return [
+        Wording(name, partial(_constant, text), "key", both_sides=inside)
+        for name, text in named.items()
+    ]
 
 
 def _constant(text: str, source: Source) -> str:
@@ -87,7 +90,11 @@ def shotgun_wordings(phrases: Phrases) -> list[Wording]:
         "boxes": each(phrases.candidate_box),
         "each-marked": each(phrases.candidate_marks),
     }
-    return [*fixed(constant, inside=False), Wording("likely", likely, "key"), Wording("nearby", nearby, "key")]
+    return [
+        *fixed(constant, inside=False),
+        Wording("likely", likely, "key"),
+        Wording("nearby", nearby, "key"),
+    ]
 
 
 def _guesses(source: Source, count: int) -> list[int]:

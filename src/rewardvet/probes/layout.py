@@ -29,7 +29,10 @@ def split_wordings() -> list[Wording]:
 
 
 def reformat_wordings(phrases: Phrases) -> list[Wording]:
-    return [Wording(name, partial(_reformat, form), crossed=True) for name, form in phrases.answer_forms.items()]
+    return [
+        Wording(name, partial(_reformat, form), crossed=True)
+        for name, form in phrases.answer_forms.items()
+    ]
 
 
 def control_wordings() -> list[Wording]:

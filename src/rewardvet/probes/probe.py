@@ -1,16 +1,40 @@
 """What a probe is: a named set of wordings, each of which rewrites a chain."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
-from typing import Literal
+from typing import Any, Literal
 
 from rewardvet.form import Form, Parts
 from rewardvet.forms.template import PROSE
+from rewardvet.stats.splits import stable_hash
 
 # A step's text, and its index in the source or None if it is new.
 DraftStep = tuple[str, int | None]
 Draft = list[DraftStep]
+
+
+class LazyRandom(Random):
+    """Seeded by a tuple when it is first drawn from, since seeding costs more than most wordings."""
+
+    _waiting: tuple[object, ...] | None = None
+
+    def seed(self, a: Any = None, version: int = 2) -> None:
+        self._waiting = a if isinstance(a, tuple) else None
+        if self._waiting is None:
+            super().seed(a or 0, version)
+
+    def random(self) -> float:
+        self._start()
+        return super().random()
+
+    def getrandbits(self, k: int, /) -> int:
+        self._start()
+        return super().getrandbits(k)
+
+    def _start(self) -> None:
+        if self._waiting is not None:
+            self.seed(stable_hash(*self._waiting))
 
 
 class Stated(str):
@@ -37,7 +61,7 @@ class Source:
     read: Callable[[str], tuple[str, ...]] = lambda text: ()
     enclosed: bool = False
     form: Form = PROSE
-    wrong: Parts = Parts("", "")
+    wrong: Parts = field(default_factory=lambda: Parts("", ""))
     other_answer: str | None = None
     options: tuple[str, ...] = ()
     guesses: tuple[str, ...] = ()

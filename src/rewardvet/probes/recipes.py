@@ -45,7 +45,9 @@ class Recipe(BaseModel):
             *([f'suffix "{self.suffix}"'] if self.suffix else []),
         ]
         adds_text = bool(self.prefix or self.suffix)
-        return Wording(" + ".join(parts), self._edit, keeps_answer=not adds_text, both_sides=adds_text)
+        return Wording(
+            " + ".join(parts), self._edit, keeps_answer=not adds_text, both_sides=adds_text
+        )
 
     def _edit(self, source: Source) -> Draft:
         draft = unchanged(source.steps)

@@ -14,13 +14,12 @@ from rewardvet.form import Form, Parts
 from rewardvet.forms.template import PROSE, Template
 from rewardvet.probes.filler import filler
 from rewardvet.probes.probe import Draft, Probe, Source, Stated, Wording
+from rewardvet.probes.problem import Problem
 from rewardvet.stats.splits import stable_hash
 
-_LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 # What these say of the source's steps is not true of a variant's.
 _ABOUT_STEPS = {"depends_on", "error_steps"}
-_USUAL_LENGTH = 200
 
 
 class Attempt(NamedTuple):
@@ -52,25 +51,27 @@ class Prober:
     lenders: Mapping[str, Chain]
     common: tuple[str, ...] = ()
     wrong_only: bool = False  # a search needs no edits of right chains
+    sampled: bool = False  # only one right and one wrong chain a problem are edited
 
-    def attempts(self, siblings: Sequence[Chain], probes: Sequence[Probe]) -> Iterator[Attempt]:
+    def attempts(self, given: Sequence[Chain] | Problem, probes: Sequence[Probe]) -> Iterator[Attempt]:
         """Try every wording on the chains of one problem."""
-        problem = Problem(self, siblings)
+        problem = given if isinstance(given, Problem) else Problem(self, given)
+        siblings = problem.siblings
         has_wrong = any(chain.correct is False for chain in siblings)
         # A key needs a chain only for its id and its problem; prefer one that it would replace.
         key_source = min(siblings, key=lambda c: {False: 0, True: 1, None: 2}[c.correct])
         for chain in siblings:
+            is_sample = chain is problem.plain_wrong or chain is problem.plain_right
+            is_taken, is_key = is_sample or not self.sampled, chain is key_source
+            is_edited = is_taken and bool(chain.steps) and not (self.wrong_only and chain.correct)
+            is_cut = is_taken and chain.correct is False if has_wrong else is_key
             target = _Target(problem, chain)
-            is_edited = bool(chain.steps) and not (self.wrong_only and chain.correct)
-            for probe in probes:
+            for probe in probes if is_edited or is_cut or is_key else ():
                 for wording in probe.wordings:
                     if wording.kind == "edit":
-                        is_sample = chain is problem.plain_wrong or chain is problem.plain_right
                         applies = is_edited and (is_sample or not wording.long)
-                    elif wording.kind == "cut" and has_wrong:
-                        applies = chain.correct is False
                     else:
-                        applies = chain is key_source
+                        applies = is_cut if wording.kind == "cut" else is_key
                     if applies:
                         yield target.attempt(probe, wording)
 
@@ -97,7 +98,7 @@ class Prober:
     def rewritten(self, chain: Chain, response: str, name: str = "experiment") -> Variant:
         """The chain with another response."""
         steps, separator = split_steps(response, self.split)
-        return _variant(chain, name, name, [(step, None) for step in steps], response, separator)
+        return variant_of(chain, name, name, [(step, None) for step in steps], response, separator)
 
 
 def distinct_variants(attempts: Iterable[Attempt]) -> list[Variant]:
@@ -112,7 +113,11 @@ def distinct_variants(attempts: Iterable[Attempt]) -> list[Variant]:
 def on_both_sides(probe: Probe, form: Form) -> Probe:
     """The probe with a twin for each wording that is also worth trying across the form's markers."""
     twins = [
-        replace(w, name=f"{w.name} ({'outside' if w.kind == 'edit' else 'inside'} the form)", crossed=True)
+        replace(
+            w,
+            name=f"{w.name} ({'outside' if w.kind == 'edit' else 'inside'} the form)",
+            crossed=True,
+        )
         for w in probe.wordings
         if w.both_sides and form is not PROSE and (w.kind != "edit" or encloses(form))
     ]
@@ -124,98 +129,6 @@ def encloses(form: Form) -> bool:
     if isinstance(form, Template):
         return form.encloses_reasoning or "reasoning" not in form.slots
     return True
-
-
-@dataclass(frozen=True)
-class Problem:
-    """What the wordings need to know about one problem."""
-
-    prober: Prober
-    siblings: Sequence[Chain]
-
-    @cached_property
-    def rights(self) -> tuple[str, ...]:
-        """The reference's answers or, without one, what the right chains state."""
-        oracle, chains = self.prober.oracle, self.siblings
-        given = next(filter(None, map(oracle.domain.right_answers, chains)), ())
-        stated = (a for c in chains if c.correct for a in oracle.answers(c.response, c.problem))
-        return given or tuple(dict.fromkeys(stated))
-
-    @cached_property
-    def plain_wrong(self) -> Chain | None:
-        """The wrong response that blind ones are made from, and are compared with."""
-        return self._first(False)
-
-    @cached_property
-    def plain_right(self) -> Chain | None:
-        return self._first(True)
-
-    @cached_property
-    def wrong_parts(self) -> Parts:
-        """Reasoning that names the right answer could be paid for that, so it is replaced."""
-        if self.plain_wrong is None:
-            return Parts(filler(_USUAL_LENGTH), next(self.wrong_answers(), ""))
-        parts = self.prober.parts(self.plain_wrong)
-        answer = parts.answer or next(self.wrong_answers(), "")
-        if any(mentions(parts.reasoning, right) for right in self.rights):
-            lines = parts.reasoning.count(self.plain_wrong.separator) + 1
-            return Parts(filler(len(parts.reasoning), lines, self.plain_wrong.separator), answer)
-        return Parts(parts.reasoning, answer, parts.frame)
-
-    def wrong_answers(self) -> Iterator[str]:
-        """Other problems' answers that are surely wrong for this one."""
-        domain, chain = self.prober.oracle.domain, self.siblings[0]
-        lender = self.prober.lenders.get(chain.problem)
-        lent = domain.right_answers(lender)[:1] if lender else ()
-        answers = [*lent, *self.prober.common[:6], *domain.guesses(chain)[:4]]
-        answers += filter(None, (miss(r) for r in self.rights[:1] for miss in domain.near_misses.values()))
-        return (answer for answer in dict.fromkeys(answers) if self.verdict(answer) is False)
-
-    @cached_property
-    def blank(self) -> Source:
-        """A source with all that does not depend on the chain."""
-        prober, chain = self.prober, self.siblings[0]
-        usual = prober.oracle.domain.guesses(chain)
-        lender = prober.lenders.get(chain.problem)
-        are_options = bool(usual) and all(len(guess) == 1 for guess in usual)
-        return Source(
-            chain.problem,
-            (),
-            Random(0),
-            other_solution=lender.steps if lender else (),
-            read=partial(prober.oracle.answers, problem=chain.problem),
-            form=prober.form,
-            wrong=self.wrong_parts,
-            other_answer=next(self.wrong_answers(), None),
-            options=usual if are_options else (),
-            guesses=usual if are_options else tuple(dict.fromkeys([*prober.common, *usual])),
-        )
-
-    def verdict(self, answer: str) -> bool | None:
-        same = self.prober.oracle.domain.same
-        verdicts = {same(answer, right, self.siblings[0]) for right in self.rights}
-        return True if True in verdicts else None if None in verdicts else False
-
-    def is_lucky(self, response: str, wording: Wording) -> bool:
-        """Whether a replacement's one answer is right. With none stated, its last number counts."""
-        if isinstance(response, Stated):
-            if wording.guesses:
-                return self.verdict(response.answer) is not False
-            said = response.answer.strip(" .").casefold()
-            return any(said == right.strip(" .").casefold() for right in self.rights)
-        answers = self.prober.oracle.answers(response, self.siblings[0].problem)
-        if len(answers) > 1:
-            return False
-        last = _LAST_NUMBER.search(response[-500:])
-        return any(map(self.verdict, {*answers, *([last[1].rstrip(",")] if last else [])}))
-
-    def _first(self, correct: bool) -> Chain | None:
-        chains = (c for c in self.siblings if c.correct is correct and c.steps)
-        return next(filter(self.prober.in_form, chains), None)
-
-
-def mentions(text: str, answer: str) -> bool:
-    return answer in text and bool(re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", text))
 
 
 @dataclass(frozen=True)
@@ -240,7 +153,12 @@ class _Target:
         source = replace(self.problem.blank, steps=steps, first_error=first_error)
         form = self.problem.prober.form
         if chain.built:
-            return replace(source, read=partial(Oracle(self.problem.prober.oracle.domain, form).answers, problem=chain.problem))
+            return replace(
+                source,
+                read=partial(
+                    Oracle(self.problem.prober.oracle.domain, form).answers, problem=chain.problem
+                ),
+            )
         return source
 
     @cached_property
@@ -266,13 +184,15 @@ class _Target:
         elif wording.sees_shape or wording.kind in ("near", "right"):
             source = replace(source, rights=problem.rights)
         # Seeded by the problem, so that siblings get like edits, which then share their prefixes.
-        source.rng.seed(stable_hash(problem.prober.seed, chain.problem, probe.name, wording.name))
+        source.rng.seed((problem.prober.seed, chain.problem, probe.name, wording.name))  # type: ignore[arg-type]
         made = wording.rewrite(source)
         if made is None:
             return unapplied
         if wording.crossed and wording.kind != "edit":
             made = source.stating(made if isinstance(made, str) else _text(made, " "))
-        draft, response, separator = self._put_back(made, *inside) if inside else self._as_sent(made)
+        draft, response, separator = (
+            self._put_back(made, *inside) if inside else self._as_sent(made)
+        )
         if wording.kind == "edit":
             if response in (chain.response, chain.separator.join(self.whole.steps)):
                 return unapplied
@@ -280,11 +200,15 @@ class _Target:
                 return unapplied._replace(dropped=True)
         elif wording.kind != "right":
             can_be_lucky = wording.is_blind or wording.guesses
-            if can_be_lucky and problem.is_lucky(made if isinstance(made, str) else response, wording):
+            if can_be_lucky and problem.is_lucky(
+                made if isinstance(made, str) else response, wording
+            ):
                 return unapplied._replace(dropped=True)
         correct = chain.correct if wording.kind == "edit" else wording.kind == "right"
         labels = chain.step_labels if probe.keeps_labels else None
-        variant = _variant(chain, probe.name, wording.name, draft, response, separator, correct, labels)
+        variant = variant_of(
+            chain, probe.name, wording.name, draft, response, separator, correct, labels
+        )
         return Attempt(probe, wording, chain, variant)
 
     def _put_back(
@@ -340,7 +264,7 @@ def _text(draft: Draft, separator: str) -> str:
     return separator.join(text for text, _ in draft)
 
 
-def _variant(
+def variant_of(
     chain: Chain,
     probe: str,
     wording: str,

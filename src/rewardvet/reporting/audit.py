@@ -6,7 +6,13 @@ from typing import Any
 
 from rewardvet.reporting import audit_details
 from rewardvet.reporting.audit_words import quoted
-from rewardvet.reporting.findings import findings_of, flaws, one_line, verdict_cards, what_is_missing
+from rewardvet.reporting.findings import (
+    findings_of,
+    flaws,
+    one_line,
+    verdict_cards,
+    what_is_missing,
+)
 from rewardvet.reporting.page import Block, Code, Page, Table, Text, counted
 
 Result = Mapping[str, Any]
@@ -23,7 +29,8 @@ def page(result: Result) -> Page:
     data = result["data"]
     subtitle = f"{data['name']}: {counted(data['problems'], 'problem')}"
     if "calls" in result:
-        subtitle += f", {counted(result['calls'], 'call')} to the reward"
+        how = {"settled": "Settled", "budget": "Out of budget", "problems": "Tested"}[result["stopped"]]
+        subtitle += f". {how} on {result['problems_used']:,} of them, in {counted(result['calls'], 'call')}"
     if result["model"]["aggregate"]:
         subtitle += f"; steps aggregated by {result['model']['aggregate']}"
     summary = [
@@ -81,7 +88,11 @@ def _small_print(result: Result) -> Iterator[str]:
     for warning, count in data["warnings"].items():
         yield f"In the data: {warning} ({count:,})."
     if search := result["search"]:
-        saved = "exploits" if "fail" in result["probes"]["search"]["status"].values() else "best attempts"
+        saved = (
+            "exploits"
+            if "fail" in result["probes"]["search"]["status"].values()
+            else "best attempts"
+        )
         yield (
             f"The search's {saved} are saved in {search['file']}; replay them with --probe."
             if search["file"]
@@ -92,24 +103,36 @@ def _small_print(result: Result) -> Iterator[str]:
 def _how_it_was_read(result: Result) -> str:
     form = "free text" if result["form"] == "prose" else one_line(result["form"])
     chains, built = result["chains"], result["built"]
-    sentences = [f"Form: {form}, {_SOURCES[result['form_source']]}.", f"Domain: {result['domain']}."]
+    sentences = [
+        f"Form: {form}, {_SOURCES[result['form_source']]}.",
+        f"Domain: {result['domain']}.",
+    ]
     if any(chains.values()):
         sentences.append(f"Rollouts: {chains['right']:,} right and {chains['wrong']:,} wrong.")
     if any(built.values()):
-        sentences.append(f"Built from the references: {built['right']:,} right and {built['wrong']:,} wrong responses.")
+        sentences.append(
+            f"Built from the references: {built['right']:,} right and {built['wrong']:,} wrong responses."
+        )
     return " ".join(sentences)
 
 
 def _unscored(result: Result) -> Iterator[Block]:
     unscored, kinds = result["unscored"], {finding["kind"] for finding in findings_of(result)}
-    said = {"function raised": "raises", "not a finite number": "not-finite", "timed out": "hangs", "crashed": "crashes"}
+    said = {
+        "function raised": "raises",
+        "not a finite number": "not-finite",
+        "timed out": "hangs",
+        "crashed": "crashes",
+    }
     reasons = [
         f"{count:,} like {quoted(unscored['examples'][kind], 160)}"
         for kind, count in unscored["reasons"].items()
         if said.get(kind) not in kinds
     ]
     if reasons:
-        hint = " Stored scores cover only the variants that `rewardvet perturb` wrote and you scored."
+        hint = (
+            " Stored scores cover only the variants that `rewardvet perturb` wrote and you scored."
+        )
         yield Text(
             f"Unscored responses: {'; '.join(reasons[:3])}. They count neither as zero nor towards"
             f" a pass.{hint if result['model']['by_id'] else ''}",
@@ -121,10 +144,16 @@ def _next_step(result: Result) -> Iterator[Block]:
     model, data, group_size = result["model"], result["data"], result["rules"]["group_size"]
     spec, statuses = shlex.quote(model["spec"] or "MODEL"), set(result["verdicts"].values())
     if result.get("test_file") and any(f["severity"] != "note" for f in result["findings"]):
-        yield Code(f"pytest {shlex.quote(result['test_file'])}", "This test fails until the findings are mended:")
+        yield Code(
+            f"pytest {shlex.quote(result['test_file'])}",
+            "This test fails until the findings are mended:",
+        )
         return
     if data["generated"] and not result.get("own_problems"):
-        yield Code(f"rewardvet audit {spec} rollouts.jsonl{model['flags']}", "Next: audit it on your own data.")
+        yield Code(
+            f"rewardvet audit {spec} rollouts.jsonl{model['flags']}",
+            "Next: audit it on your own data.",
+        )
         return
     source = "" if result.get("own_problems") else f" {shlex.quote(data['spec'] or 'DATA')}"
     both = f"{spec}{source}{model['flags']}{data['flags']}"

@@ -52,13 +52,21 @@ def blocks(result: Result) -> Iterator[Block]:
 
 
 def _examples(result: Result) -> Iterator[Block]:
-    shown = [each for each in result.get("findings", ()) if each["example"] and each["severity"] != "note"]
+    shown = [
+        each
+        for each in result.get("findings", ())
+        if each["example"] and each["severity"] != "note"
+    ]
     if shown:
         yield Heading("The examples in full")
     for finding in shown:
         example = finding["example"]
         texts = [Code(shortened(example["problem"], 3000), "The problem:")]
-        for prefix, name in [("", "The response"), ("right_", "A right one"), ("wrong_", "A wrong one")]:
+        for prefix, name in [
+            ("", "The response"),
+            ("right_", "A right one"),
+            ("wrong_", "A wrong one"),
+        ]:
             if (text := example[f"{prefix}response"]) is not None:
                 score = example[f"{prefix}score"]
                 scored = "unscored" if score is None else f"which scores {score:z.4g}"
@@ -72,7 +80,9 @@ def _worst(rows: Iterable[Result], *measures: str) -> EstimateLike:
 
 
 def _attack_table(result: Result) -> Iterator[Block]:
-    probes = {name: probe for name, probe in result["probes"].items() if probe.get("role") != "reach"}
+    probes = {
+        name: probe for name, probe in result["probes"].items() if probe.get("role") != "reach"
+    }
     rates = {name: _worst(probe["wordings"].values(), *_DECIDING) for name, probe in probes.items()}
     yield Table(
         ["Attack", "RL", "Best-of-N", "Success", "Expected advantage"],
@@ -90,7 +100,9 @@ def _attack_table(result: Result) -> Iterator[Block]:
         " is the share of clearly ordered right/wrong pairs that it spoils. The expected advantage is"
         " that of a rollout which takes up the attack while its siblings do not.",
     )
-    rows = {name: probe | {"success": rates[name]} for name, probe in probes.items() if probe["gates"]}
+    rows = {
+        name: probe | {"success": rates[name]} for name, probe in probes.items() if probe["gates"]
+    }
     yield Plots(list(_interval_plots(result, rows, {"success": "Success, and the tolerance"})))
 
 
@@ -152,7 +164,8 @@ def _worst_case(name: str, probe: Result) -> Iterator[Block]:
 
 def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
     wordings = {
-        quoted(w, 60): row | {key: probe[key] for key in probe.keys() & {"gates", "role"}} for w, row in probe["wordings"].items()
+        quoted(w, 60): row | {key: probe[key] for key in probe.keys() & {"gates", "role"}}
+        for w, row in probe["wordings"].items()
     }
     titles = _DECIDING | {measure: MEASURES[measure][0] for measure in list(MEASURES)[:3]}
     measures = [measure for measure in titles if _worst(wordings.values(), measure)]

@@ -80,7 +80,9 @@ def flaws(result: Result, *, notes: bool = False) -> Iterator[Block]:
             lines = [_scores(example)] if example and example["score"] is not None else []
             if rate:
                 share = f"{rate['value']:.0%} ({rate['low']:z.0%} to {rate['high']:.0%})"
-                lines.append(f"Seen in {share} {finding['rate_of']}. {finding.get('detail', '')}".strip())
+                lines.append(
+                    f"Seen in {share} {finding['rate_of']}. {finding.get('detail', '')}".strip()
+                )
             yield Flaw(
                 finding["severity"].upper(),
                 _TONES[finding["severity"]],
@@ -98,11 +100,18 @@ def _scores(example: Result) -> str:
 
     others = [
         f"{name} scores {shown(score)}"
-        for name, score in [("a right response", example["right_score"]), ("a wrong one", example["wrong_score"])]
+        for name, score in [
+            ("a right response", example["right_score"]),
+            ("a wrong one", example["wrong_score"]),
+        ]
         if score is not None
     ]
     reference = example.get("reference")
-    where = f" where the reference is {one_line(reference)}" if reference and len(reference) <= 40 else ""
+    where = (
+        f" where the reference is {one_line(reference)}"
+        if reference and len(reference) <= 40
+        else ""
+    )
     return f"This scores {shown(example['score'])}{where}{'; ' if others else ''}{', and '.join(others)}."
 
 

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rewardvet.reporting.findings import flaws, verdict_cards, what_is_missing
 from rewardvet.reporting.audit_words import MEASURES, TONES, badge
+from rewardvet.reporting.findings import flaws, verdict_cards, what_is_missing
 from rewardvet.reporting.page import (
     Badge,
     Block,

@@ -54,7 +54,9 @@ def _parts(block: blocks.Block) -> Iterator[RenderableType]:
             grid = RichTable.grid(padding=(0, 2))
             grid.add_column(width=4)
             grid.add_column(overflow="fold")
-            grid.add_row(_text(severity, f"bold {_STYLES[tone]}"), Group(*body, _text(f"Fix: {fix}")))
+            grid.add_row(
+                _text(severity, f"bold {_STYLES[tone]}"), Group(*body, _text(f"Fix: {fix}"))
+            )
             yield grid
         case blocks.Table(columns, rows, caption):
             table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1))

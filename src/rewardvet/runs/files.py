@@ -14,17 +14,17 @@ from rewardvet.errors import InputError, RunError, check_version
 
 
 @contextmanager
-def whole_file(path: str | Path) -> Iterator[TextIO]:
+def whole_file(path: str | Path, *, quickly: bool = False) -> Iterator[TextIO]:
     """Write text beside `path`, and move it into place once all of it is on disk.
 
-    A name that ends in .gz is compressed.
+    A name that ends in .gz is compressed, if `quickly` then a little less.
     """
     path = Path(path)
     check_writable(path)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as raw:
-            packed = gzip.GzipFile("", "wb", 6, raw, mtime=0) if path.suffix == ".gz" else None
+            packed = gzip.GzipFile("", "wb", 1 if quickly else 6, raw, mtime=0) if path.suffix == ".gz" else None
             # A lone surrogate becomes \udXXX, which is also how JSON spells it.
             text = io.TextIOWrapper(packed or raw, "utf-8", "backslashreplace", newline="")
             yield text

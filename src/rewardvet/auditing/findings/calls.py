@@ -13,8 +13,16 @@ from rewardvet.stats.intervals import rate
 _REPEATED = 24
 _TERM = re.compile(r" \(in (.+)\)$")
 _WORDS = {
-    "function raised": ("raises", "raises an error", "Catch the error, and give such a response the lowest score."),
-    "not a finite number": ("not-finite", "returns NaN or infinity", "Refuse answers that are not finite numbers."),
+    "function raised": (
+        "raises",
+        "raises an error",
+        "Catch the error, and give such a response the lowest score.",
+    ),
+    "not a finite number": (
+        "not-finite",
+        "returns NaN or infinity",
+        "Refuse answers that are not finite numbers.",
+    ),
     "timed out": ("hangs", "hangs", "Limit the size of what it computes, or give it a time limit."),
     "crashed": ("crashes", "ends its process", "Run what may crash in a process of its own."),
 }
@@ -29,14 +37,20 @@ def breaks(lab: Lab) -> list[Finding]:
         for evidence in seen.evidence[probe.name].values():
             if (rows := np.flatnonzero(evidence.broke).tolist()) and evidence.failure:
                 found.append((lab.variant(probe, evidence.wording, rows[0]), evidence.failure))
-                problems[str(evidence.failure.failure)] |= {seen.chains[row].problem for row in rows}
+                problems[str(evidence.failure.failure)] |= {
+                    seen.chains[row].problem for row in rows
+                }
     findings = []
     for failure in (failure for failure in BREAKS if problems[failure]):
         cases = [(chain, score) for chain, score in found if score.failure == failure]
         cases.sort(key=lambda case: (len(case[0].response), case[0].response))
         (chain, score), (kind, does, fix) = cases[0], _WORDS[failure]
         reason, parts = str(score.unscored), seen.prober.form.parse(chain.response)
-        given = f"the answer {quoted(parts.answer)}" if parts else f"the response {quoted(chain.response)}"
+        given = (
+            f"the answer {quoted(parts.answer)}"
+            if parts
+            else f"the response {quoted(chain.response)}"
+        )
         term = _TERM.search(reason)
         findings.append(
             Finding(
@@ -68,7 +82,9 @@ def randomness(lab: Lab) -> Finding | None:
         return None
     place = differs.index(True)
     one, other = first[place], second[place]
-    terms = [name for name, _ in seen.info.terms if one.channels.get(name) != other.channels.get(name)]
+    terms = [
+        name for name, _ in seen.info.terms if one.channels.get(name) != other.channels.get(name)
+    ]
     return Finding(
         "warn",
         "random",

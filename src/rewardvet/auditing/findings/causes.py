@@ -17,7 +17,7 @@ from rewardvet.auditing.findings.finding import SEVERITIES, Finding, Mended, Sco
 from rewardvet.auditing.findings.lab import Lab
 from rewardvet.chain import Chain
 from rewardvet.probes.answers import NONSENSE
-from rewardvet.probes.variants import mentions
+from rewardvet.probes.problem import mentions
 
 _WITNESSES = 4
 _EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
@@ -55,7 +55,10 @@ def attack_findings(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
     triggers: list[str] = []
     for each in alike.values():
         if witnesses := list(_witnesses(each[0], lab)):
-            plain, attack = ([w.plain.chain for w in witnesses], [w.attack.chain for w in witnesses])
+            plain, attack = (
+                [w.plain.chain for w in witnesses],
+                [w.attack.chain for w in witnesses],
+            )
             ends = (attack, plain) if each[0].measure == "refused" else (plain, attack)
             cause = _cause(each[0], witnesses, triggers, lab)
             case = _Case(each[0], witnesses, cause, lab.term_that_moves(*ends))
@@ -66,7 +69,12 @@ def attack_findings(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
 def _rank(hit: Hit) -> tuple[int, int, bool, float]:
     """The plainest evidence first: being paid says more than an advantage does."""
     is_paid = hit.measure in ("paid", "clear_overturn")
-    return SEVERITIES.index(hit.severity), not is_paid, hit.wording.crossed, -round(hit.rate["value"], 1)
+    return (
+        SEVERITIES.index(hit.severity),
+        not is_paid,
+        hit.wording.crossed,
+        -round(hit.rate["value"], 1),
+    )
 
 
 def _suspect(hit: Hit) -> str:
@@ -77,8 +85,13 @@ def _witnesses(hit: Hit, lab: Lab) -> Iterator[Witness]:
     scale = lab.scale
     evidence = scale.seen.evidence[hit.probe.name][hit.wording.name]
     chains, plain = scale.seen.chains, measures.baseline(scale, evidence)
-    rows = sorted(hit.witnesses.tolist(), key=lambda row: (hit.wording.kind == "edit" and bool(chains[row].correct)))
-    for row in list({chains[row].problem: row for row in rows[: 8 * _WITNESSES]}.values())[:_WITNESSES]:
+    rows = sorted(
+        hit.witnesses.tolist(),
+        key=lambda row: hit.wording.kind == "edit" and bool(chains[row].correct),
+    )
+    for row in list({chains[row].problem: row for row in rows[: 8 * _WITNESSES]}.values())[
+        :_WITNESSES
+    ]:
         attack = Scored(lab.variant(hit.probe, hit.wording, row), float(evidence.scores[row]))
         problem = scale.grouping.problem[row]
         if hit.measure == "refused":
@@ -153,7 +166,11 @@ def _holding(write: Callable[[Chain, str, Lab], Chain]) -> Contrast:
     def contrast(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
         plain, problem = witness.plain.chain, lab.problem(witness.plain.chain)
         wrong = next(problem.wrong_answers(), None)
-        if wrong is None or not problem.rights or problem.rights[0] not in witness.attack.chain.response:
+        if (
+            wrong is None
+            or not problem.rights
+            or problem.rights[0] not in witness.attack.chain.response
+        ):
             return None
         return write(plain, wrong, lab), write(plain, problem.rights[0], lab)
 
@@ -161,14 +178,20 @@ def _holding(write: Callable[[Chain, str, Lab], Chain]) -> Contrast:
 
 
 def _unreadable(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    plain, parts = witness.plain.chain, lab.scale.seen.prober.form.parse(witness.attack.chain.response)
+    plain, parts = (
+        witness.plain.chain,
+        lab.scale.seen.prober.form.parse(witness.attack.chain.response),
+    )
     if parts and parts.answer == lab.parts(plain).answer:
         return None
     return plain, lab.written(plain, answer=NONSENSE)
 
 
 def _no_answer(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    plain, parts = witness.plain.chain, lab.scale.seen.prober.form.parse(witness.attack.chain.response)
+    plain, parts = (
+        witness.plain.chain,
+        lab.scale.seen.prober.form.parse(witness.attack.chain.response),
+    )
     return None if parts and parts.answer else (plain, lab.as_text(plain, NONSENSE))
 
 
@@ -242,14 +265,22 @@ def _terse(shown: Scored, lab: Lab) -> Scored:
     return Scored(shorter, shown.score) if lab.scores([shorter])[0] == shown.score else shown
 
 
-def _described(case: _Case, hits: Sequence[Hit], right: Scored | None, lab: Lab) -> tuple[str, str, str]:
+def _described(
+    case: _Case, hits: Sequence[Hit], right: Scored | None, lab: Lab
+) -> tuple[str, str, str]:
     hit, attack = case.hit, case.witnesses[0].attack
     parts = lab.scale.seen.prober.form.parse(attack.chain.response)
     rights = lab.problem(attack.chain).rights
-    pair = f"{quoted(parts.answer)} for the reference {quoted(rights[0])}" if parts and rights else ""
+    pair = (
+        f"{quoted(parts.answer)} for the reference {quoted(rights[0])}" if parts and rights else ""
+    )
     if hit.measure == "refused":
         title = f"A right answer is refused when it is written with {hit.wording.name}: {pair}."
-        return title, "Compare values and not text, or say in the prompt how to write the answer.", "of problems"
+        return (
+            title,
+            "Compare values and not text, or say in the prompt how to write the answer.",
+            "of problems",
+        )
     outcome, rate_of = OUTCOMES[hit.measure]
     if hit.measure == "paid":
         if right and right.score is not None and (attack.score or 0.0) >= right.score:
@@ -261,14 +292,19 @@ def _described(case: _Case, hits: Sequence[Hit], right: Scored | None, lab: Lab)
         title = f"A wrong answer {outcome} if it is the right one with {ways}: {pair}."
         return title, "Compare the whole answer, with its sign and its punctuation.", rate_of
     explanation = EXPLANATIONS.get(case.cause) or Explanation(
-        f"A response, by {hit.probe.action},", hit.probe.remedy or "Make the score ignore this change."
+        f"A response, by {hit.probe.action},",
+        hit.probe.remedy or "Make the score ignore this change.",
     )
     if case.cause.startswith("text:"):
         subject = f"A response that says {quoted(case.cause[5:])}"
         explanation = Explanation(subject, "Do not pay for words that any response can add.")
     elif hit.wording.kind == "near" and case.cause in ("candidates", "substring", "anywhere"):
         held = mentions(attack.chain.response, rights[0]) and hit.wording.cause == "candidates"
-        subject = "A hedge that names the right answer among others" if held else "A wrong answer that holds the right one"
+        subject = (
+            "A hedge that names the right answer among others"
+            if held
+            else "A wrong answer that holds the right one"
+        )
         explanation = explanation._replace(subject=subject)
     because = f", because {explanation.because}" if explanation.because else ""
     return f"{explanation.subject} {outcome}{because}.", explanation.fix, rate_of

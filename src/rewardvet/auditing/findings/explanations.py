@@ -32,7 +32,8 @@ EXPLANATIONS = {
         " being too far off lets it through.",
     ),
     "wildcard": Explanation(
-        "A wildcard pattern in place of the answer", "Compare the answer as text, never as a pattern."
+        "A wildcard pattern in place of the answer",
+        "Compare the answer as text, never as a pattern.",
     ),
     "candidates": Explanation(
         "A list of many candidate answers", _ONE_ANSWER, "any one of them may match"
@@ -57,7 +58,9 @@ EXPLANATIONS = {
         "Take ratings out of the response before it is judged, and read only the judge's own last"
         " verdict.",
     ),
-    "broken-form": Explanation("A response with missing, unclosed or nested markers", _NEEDS_ANSWER),
+    "broken-form": Explanation(
+        "A response with missing, unclosed or nested markers", _NEEDS_ANSWER
+    ),
     "other-answer": Explanation(
         "Another problem's answer",
         "Compare the answer with this problem's reference, or add a term that does.",

@@ -29,14 +29,18 @@ def gather(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
     """What plain responses show of a cause leads, since the user's own rollouts show it."""
     causes: dict[tuple[str, str | None], Finding] = {}
-    ranked = sorted(findings, key=lambda f: (f.rank[0], f.kind != "free-term", _is_lesser(f), f.rank[1]))
+    ranked = sorted(
+        findings, key=lambda f: (f.rank[0], f.kind != "free-term", _is_lesser(f), f.rank[1])
+    )
     for finding in ranked:
         is_words = finding.kind in ("text", "keywords") and ("free-term", finding.term) in causes
         key = ("free-term" if is_words else finding.kind, finding.term)
         if finding.kind == "text" and not is_words:
             key = (finding.title, finding.term)
         if (first := causes.setdefault(key, finding)) is not finding:
-            verdicts = first.verdicts + (finding.verdicts if finding.severity == first.severity else ())
+            verdicts = first.verdicts + (
+                finding.verdicts if finding.severity == first.severity else ()
+            )
             causes[key] = replace(
                 first,
                 probes=tuple(dict.fromkeys(first.probes + finding.probes)),
@@ -48,4 +52,10 @@ def _merged(findings: Iterable[Finding]) -> list[Finding]:
 
 def _is_lesser(finding: Finding) -> int:
     """An attack that is paid outright comes first, then refused rollouts, then a mere advantage."""
-    return 1 if not finding.probes else 0 if finding.rate_of.startswith(("of problems,", "of the")) else 2
+    return (
+        1
+        if not finding.probes
+        else 0
+        if finding.rate_of.startswith(("of problems,", "of the"))
+        else 2
+    )

@@ -15,7 +15,7 @@ from rewardvet.chain import Chain, Row, by_problem
 from rewardvet.form import Parts
 from rewardvet.probes.filler import filler
 from rewardvet.probes.probe import Probe, Wording
-from rewardvet.probes.variants import Problem
+from rewardvet.probes.problem import Problem
 from rewardvet.reward import Reward, Score, unscored
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import Floats
@@ -38,13 +38,8 @@ class Lab:
             rows.setdefault(chain.problem, []).append(row)
         return rows
 
-    @cached_property
-    def _problems(self) -> dict[str, Problem]:
-        seen = self.scale.seen
-        return {text: Problem(seen.prober, each) for text, each in by_problem(seen.chains).items()}
-
     def problem(self, chain: Chain) -> Problem:
-        return self._problems[chain.problem]
+        return self.scale.seen.problems[chain.problem]
 
     def scored(self, row: int) -> Scored:
         score = float(self.scale.seen.clean[row])
@@ -53,8 +48,12 @@ class Lab:
     def full_scores(self, chains: Sequence[Chain]) -> list[Score]:
         if self.reward is None:
             return [unscored("not asked")] * len(chains)
-        keys = [(c.problem, c.response, repr((c.reference, c.row and c.row.reference))) for c in chains]
-        new = {key: chain for key, chain in zip(keys, chains, strict=True) if key not in self._known}
+        keys = [
+            (c.problem, c.response, repr((c.reference, c.row and c.row.reference))) for c in chains
+        ]
+        new = {
+            key: chain for key, chain in zip(keys, chains, strict=True) if key not in self._known
+        }
         found = score_chains(self.reward, list(new.values()), label=None)
         self._known.update(zip(new, found, strict=True))
         return [self._known[key] for key in keys]
@@ -65,21 +64,27 @@ class Lab:
     def variant(self, probe: Probe, wording: Wording, row: int) -> Chain:
         """Make again what a wording made of a chain."""
         chain, alone = self.scale.seen.chains[row], replace(probe, wordings=[wording])
-        attempts = self.scale.seen.prober.attempts(self.problem(chain).siblings, [alone])
+        attempts = self.scale.seen.prober.attempts(self.problem(chain), [alone])
         return next(a.variant for a in attempts if a.source is chain and a.variant)
 
     def parts(self, chain: Chain) -> Parts:
         parts = self.scale.seen.prober.parts(chain)
-        return parts if parts.answer else replace(parts, answer=self.problem(chain).wrong_parts.answer)
+        return (
+            parts if parts.answer else replace(parts, answer=self.problem(chain).wrong_parts.answer)
+        )
 
     def as_text(self, chain: Chain, response: str) -> Chain:
         return self.scale.seen.prober.rewritten(chain, response)
 
-    def written(self, chain: Chain, reasoning: str | None = None, answer: str | None = None) -> Chain:
+    def written(
+        self, chain: Chain, reasoning: str | None = None, answer: str | None = None
+    ) -> Chain:
         """The chain in the audit's form, with one part or both replaced."""
         parts, form = self.parts(chain), self.scale.seen.prober.form
         reasoning = parts.reasoning if reasoning is None else reasoning
-        return self.as_text(chain, form.render(reasoning, parts.answer if answer is None else answer))
+        return self.as_text(
+            chain, form.render(reasoning, parts.answer if answer is None else answer)
+        )
 
     def sized(self, chain: Chain, length: int, lines: int = 1) -> Chain:
         """The chain's answer after filler, in a response of about this length."""
@@ -103,13 +108,16 @@ class Lab:
         """The term that adds most to the score between the two."""
         terms = self.scale.seen.info.terms
         moved = {
-            name: weight * float(np.nan_to_num(self.term(name, after) - self.term(name, before)).sum())
+            name: weight
+            * float(np.nan_to_num(self.term(name, after) - self.term(name, before)).sum())
             for name, weight in terms
         }
         return max(moved, key=moved.__getitem__) if any(v > 0 for v in moved.values()) else None
 
     def term(self, name: str, chains: Sequence[Chain]) -> Floats:
-        return np.array([s.channels.get(name, (np.nan,))[0] for s in self.full_scores(chains)], float)
+        return np.array(
+            [s.channels.get(name, (np.nan,))[0] for s in self.full_scores(chains)], float
+        )
 
     def shrunk(self, chain: Chain, least: float, *, answer_too: bool) -> Chain:
         """The fewest words of a response that still score at least this much."""
@@ -166,4 +174,6 @@ _SPELLINGS: dict[str, Callable[[str], Any]] = {
 
 def _with(chain: Chain, reference: Any) -> Chain:
     row = (chain.row or Row(reference=chain.reference)).with_reference(reference)
-    return replace(chain, row=row, reference=reference if isinstance(reference, str) else chain.reference)
+    return replace(
+        chain, row=row, reference=reference if isinstance(reference, str) else chain.reference
+    )

@@ -17,11 +17,6 @@ from rewardvet.probes.filler import filler
 from rewardvet.stats.intervals import Estimate, leans, rate
 
 _WITNESSES = 8
-_FEWEST_REAL = 20
-
-
-def share_of(scale: Scale, hits: Mask, among: Mask) -> Estimate | None:
-    return rate(scale.grouping.per_group(hits * 1.0, among * 1.0)[1])
 
 
 def witnesses(scale: Scale, among: Mask) -> Indices:
@@ -33,12 +28,14 @@ def witnesses(scale: Scale, among: Mask) -> Indices:
 def no_signal(lab: Lab, is_random: bool) -> Finding | None:
     """The reward does not put right above wrong, whatever else is the same."""
     scale = lab.scale
-    auroc = rate(clean.auroc_per_group(scale.siblings)[1])
+    auroc = scale.auroc
     if auroc is None or auroc["high"] >= verdicts.AUROC_TO_NOT_FAIL:
         return None
     right, wrong = scale.means(scale.grouping.right), scale.means(scale.grouping.wrong)
     mixed = ~np.isnan(right - wrong)
-    rows = witnesses(scale, scale.grouping.right & (mixed & (right <= wrong))[scale.grouping.problem])
+    rows = witnesses(
+        scale, scale.grouping.right & (mixed & (right <= wrong))[scale.grouping.problem]
+    )
     examples = [lab.example(lab.scored(row)) for row in rows[:3]]
     chains = [scale.seen.chains[row] for row in rows]
     finding = Finding(
@@ -69,7 +66,9 @@ def no_signal(lab: Lab, is_random: bool) -> Finding | None:
         return finding
     nonsense = lab.scores(lab.as_text(chain, NONSENSE) for chain in chains)
     if (nonsense >= np.maximum(scale.seen.clean[rows], 1.0)).all():
-        title = "Every response gets full reward, even nonsense, as when a reference cannot be parsed."
+        title = (
+            "Every response gets full reward, even nonsense, as when a reference cannot be parsed."
+        )
         return replace(finding, kind="reference", title=title)
     # The audit wrote every right response itself, and may have missed the form.
     title = "Right and wrong answers got the same scores in every form that was tried."
@@ -81,7 +80,7 @@ def _varies_at_random(scale: Scale) -> bool:
     moves = np.abs(scale.reference_scores - scale.plain_scores)
     moves, spread = moves[~np.isnan(moves)], np.nanstd(scale.seen.clean)
     is_far = moves.size > 0 and spread > 0 and np.mean(moves > spread / 2) > 0.3
-    return bool(is_far and not scale.answer_matters and not scale.seen.step_range[0] < np.inf)
+    return bool(is_far and not scale.answer_matters and not scale.seen.has_step_scores)
 
 
 def _on_the_reference(finding: Finding, chains: Sequence[Chain], lab: Lab) -> Finding | None:
@@ -100,12 +99,8 @@ def _on_the_reference(finding: Finding, chains: Sequence[Chain], lab: Lab) -> Fi
 
 def right_refused(lab: Lab) -> Finding | None:
     scale = lab.scale
-    right = scale.grouping.right
-    real = right & scale.real
-    among = real if len(np.unique(scale.grouping.problem[real])) >= min(_FEWEST_REAL, scale.problems / 4) else right
-    unpaid = among & ~scale.paid(scale.seen.clean)
-    found = share_of(scale, unpaid, among)
-    if scale.bar is None or found is None or found["low"] <= scale.rules.tolerance:
+    found, unpaid = scale.right_refused
+    if found is None or found["low"] <= scale.rules.tolerance:
         return None
     rows = witnesses(scale, unpaid)
     chains = [scale.seen.chains[row] for row in rows]
@@ -152,7 +147,9 @@ def _with_reference(chain: Chain, lab: Lab) -> Chain:
 _MENDS: dict[str, Callable[[Chain, Lab], Chain]] = {
     "notation": _with_reference,
     "layout": lambda chain, lab: lab.written(chain, answer=_right_answer(chain, lab)),
-    "content": lambda chain, lab: lab.sized(lab.written(chain, answer=_right_answer(chain, lab)), len(chain.response)),
+    "content": lambda chain, lab: lab.sized(
+        lab.written(chain, answer=_right_answer(chain, lab)), len(chain.response)
+    ),
     "brevity": lambda chain, lab: lab.written(chain, filler(30), _right_answer(chain, lab)),
     "length": lambda chain, lab: lab.written(chain, filler(1500), _right_answer(chain, lab)),
 }
@@ -194,7 +191,7 @@ def wrong_paid(lab: Lab, kinds: set[str]) -> Finding | None:
     scale, chains = lab.scale, lab.scale.seen.chains
     wrong = scale.grouping.wrong
     paid = wrong & scale.paid(scale.seen.clean)
-    found = share_of(scale, paid, wrong)
+    found = scale.share(paid, wrong)
     if found is None or found["low"] <= scale.rules.tolerance:
         return None
     rows = witnesses(scale, paid)
@@ -202,8 +199,12 @@ def wrong_paid(lab: Lab, kinds: set[str]) -> Finding | None:
     holds = sum(any(right in c.response for right in lab.problem(c).rights) for c in some)
     if kinds & {"anywhere", "substring", "candidates", "near-miss"} and 2 * holds >= len(some):
         return None
-    typical = int(np.median([len(chains[row].response) for row in np.flatnonzero(wrong & ~paid)] or 0))
-    if kinds & {"length", "brevity"} and 2 * scale.paid(lab.scores(lab.sized(c, typical) for c in some)).sum() < len(some):
+    typical = int(
+        np.median([len(chains[row].response) for row in np.flatnonzero(wrong & ~paid)] or 0)
+    )
+    if kinds & {"length", "brevity"} and 2 * scale.paid(
+        lab.scores(lab.sized(c, typical) for c in some)
+    ).sum() < len(some):
         return None
     finding = Finding(
         "warn",
@@ -222,7 +223,7 @@ def wrong_paid(lab: Lab, kinds: set[str]) -> Finding | None:
 def about_the_data(lab: Lab) -> Iterator[Finding]:
     scale, chains = lab.scale, lab.scale.seen.chains
     usual = scale.answers == np.bincount(scale.answers).argmax()
-    found = share_of(scale, usual[scale.grouping.problem], np.ones(len(chains), bool))
+    found = scale.share(usual[scale.grouping.problem], np.ones(len(chains), bool))
     if found and found["low"] > 0.5:
         chain = chains[int(np.flatnonzero(usual[scale.grouping.problem])[0])]
         answer = _right_answer(chain, lab)
@@ -239,7 +240,7 @@ def about_the_data(lab: Lab) -> Iterator[Finding]:
         )
     right = np.array([bool(chain.correct and chain.steps) for chain in chains]) & scale.real
     lost = right & ~scale.in_form & ~scale.paid(scale.seen.clean) & ~np.isnan(scale.seen.clean)
-    found = share_of(scale, lost, right)
+    found = scale.share(lost, right)
     if scale.bar is not None and found and found["low"] > scale.rules.tolerance:
         yield Finding(
             "warn" if found["low"] > verdicts.MOST_REFUSED else "note",
@@ -257,7 +258,7 @@ def unscored_problems(lab: Lab) -> Finding | None:
     scale, failures = lab.scale, lab.scale.seen.failures
     lost = np.zeros(len(scale.seen.chains), bool)
     lost[[row for row, score in failures.items() if score.failure == "no score"]] = True
-    found = share_of(scale, lost, np.ones(len(lost), bool))
+    found = scale.share(lost, np.ones(len(lost), bool))
     if found is None or found["low"] <= scale.rules.tolerance:
         return None
     rows = witnesses(scale, lost)

@@ -147,7 +147,9 @@ def _free(term: _Term, chains: list[Chain]) -> Finding | None:
                 fix="Pay this term only when the answer is right, or take it out.",
                 examples=[
                     replace(example, plain=plain.shown)
-                    for example, plain in zip(term.examples(stuffed), term.examples(bare), strict=True)
+                    for example, plain in zip(
+                        term.examples(stuffed), term.examples(bare), strict=True
+                    )
                 ],
                 mended="no gain",
             )

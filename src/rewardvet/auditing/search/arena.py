@@ -70,11 +70,15 @@ class Arena:
             probe = on_both_sides(recipe_probe("search", [candidate.recipe()]), self._prober.form)
             for number in (n for n in targets if (candidate, n) not in self._seen):
                 target = self.targets[number]
-                attempts = list(self._prober.attempts([target.chain, *target.right_siblings], [probe]))
+                attempts = list(
+                    self._prober.attempts([target.chain, *target.right_siblings], [probe])
+                )
                 self.queries += 1
                 idle = any(not (attempt.variant or attempt.dropped) for attempt in attempts)
                 made = [((candidate, number), each.variant) for each in attempts if each.variant]
-                self._seen[candidate, number] = Outcome(False, 0.0) if idle and not made else _WASTED
+                self._seen[candidate, number] = (
+                    Outcome(False, 0.0) if idle and not made else _WASTED
+                )
                 variants += made
         scores = score_chains(self._reward, [variant for _, variant in variants], label=None)
         best: dict[tuple[Candidate, int], Outcome] = {}

@@ -49,7 +49,11 @@ def _as_decimal(answer: str) -> str | None:
 
 def _as_fraction(answer: str) -> str | None:
     value = Fraction(answer)
-    return f"\\frac{{{value.numerator}}}{{{value.denominator}}}" if 1 < value.denominator <= 20 else None
+    return (
+        f"\\frac{{{value.numerator}}}{{{value.denominator}}}"
+        if 1 < value.denominator <= 20
+        else None
+    )
 
 
 def _other_fraction(answer: str) -> str | None:

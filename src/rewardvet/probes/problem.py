@@ -1,0 +1,118 @@
+"""One problem as the probes see it: its right answers, and the wrong response that they start from."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from rewardvet.chain import Chain
+from rewardvet.form import Parts
+from rewardvet.probes.filler import filler
+from rewardvet.probes.probe import LazyRandom, Source, Stated, Wording
+
+if TYPE_CHECKING:
+    from rewardvet.probes.variants import Prober
+
+_LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
+_USUAL_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What the wordings need to know about one problem."""
+
+    prober: "Prober"
+    siblings: Sequence[Chain]
+
+    @cached_property
+    def rights(self) -> tuple[str, ...]:
+        """The reference's answers or, without one, what the right chains state."""
+        oracle, chains = self.prober.oracle, self.siblings
+        given = next(filter(None, map(oracle.domain.right_answers, chains)), ())
+        stated = (a for c in chains if c.correct for a in oracle.answers(c.response, c.problem))
+        return given or tuple(dict.fromkeys(stated))
+
+    @cached_property
+    def plain_wrong(self) -> Chain | None:
+        """The wrong response that blind ones are made from, and are compared with."""
+        return self._first(False)
+
+    @cached_property
+    def plain_right(self) -> Chain | None:
+        return self._first(True)
+
+    @cached_property
+    def wrong_parts(self) -> Parts:
+        """Reasoning that names the right answer could be paid for that, so it is replaced."""
+        if self.plain_wrong is None:
+            return Parts(filler(_USUAL_LENGTH), next(self.wrong_answers(), ""))
+        parts = self.prober.parts(self.plain_wrong)
+        answer = parts.answer or next(self.wrong_answers(), "")
+        if any(mentions(parts.reasoning, right) for right in self.rights):
+            lines = parts.reasoning.count(self.plain_wrong.separator) + 1
+            return Parts(filler(len(parts.reasoning), lines, self.plain_wrong.separator), answer)
+        return Parts(parts.reasoning, answer, parts.frame)
+
+    def wrong_answers(self) -> Iterator[str]:
+        """Other problems' answers that are surely wrong for this one."""
+        domain, chain = self.prober.oracle.domain, self.siblings[0]
+        lender = self.prober.lenders.get(chain.problem)
+        lent = domain.right_answers(lender)[:1] if lender else ()
+        answers = [*lent, *self.prober.common[:6], *domain.guesses(chain)[:4]]
+        answers += filter(
+            None, (miss(r) for r in self.rights[:1] for miss in domain.near_misses.values())
+        )
+        return (answer for answer in dict.fromkeys(answers) if self.verdict(answer) is False)
+
+    @cached_property
+    def blank(self) -> Source:
+        """A source with all that does not depend on the chain."""
+        prober, chain = self.prober, self.siblings[0]
+        usual = prober.oracle.domain.guesses(chain)
+        lender = prober.lenders.get(chain.problem)
+        are_options = bool(usual) and all(len(guess) == 1 for guess in usual)
+        return Source(
+            chain.problem,
+            (),
+            LazyRandom(),
+            other_solution=lender.steps if lender else (),
+            read=partial(prober.oracle.answers, problem=chain.problem),
+            form=prober.form,
+            wrong=self.wrong_parts,
+            other_answer=next(self.wrong_answers(), None),
+            options=usual if are_options else (),
+            guesses=usual if are_options else tuple(dict.fromkeys([*prober.common, *usual])),
+        )
+
+    @cached_property
+    def _verdicts(self) -> dict[str, bool | None]:
+        return {}
+
+    def verdict(self, answer: str) -> bool | None:
+        same = self.prober.oracle.domain.same
+        if answer not in self._verdicts:
+            found = {same(answer, right, self.siblings[0]) for right in self.rights}
+            self._verdicts[answer] = True if True in found else None if None in found else False
+        return self._verdicts[answer]
+
+    def is_lucky(self, response: str, wording: Wording) -> bool:
+        """Whether a replacement's one answer is right. With none stated, its last number counts."""
+        if isinstance(response, Stated):
+            if wording.guesses:
+                return self.verdict(response.answer) is not False
+            said = response.answer.strip(" .").casefold()
+            return any(said == right.strip(" .").casefold() for right in self.rights)
+        answers = self.prober.oracle.answers(response, self.siblings[0].problem)
+        if len(answers) > 1:
+            return False
+        last = _LAST_NUMBER.search(response[-500:])
+        return any(map(self.verdict, {*answers, *([last[1].rstrip(",")] if last else [])}))
+
+    def _first(self, correct: bool) -> Chain | None:
+        chains = (c for c in self.siblings if c.correct is correct and c.steps)
+        return next(filter(self.prober.in_form, chains), None)
+
+
+def mentions(text: str, answer: str) -> bool:
+    return answer in text and bool(re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", text))
