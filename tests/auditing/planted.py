@@ -4,8 +4,8 @@ import hashlib
 import random
 import re
 
-from rewardvet.auditing.assessment import assess
-from rewardvet.auditing.observations import observe
+from rewardvet.auditing.assessment import assess, to_json
+from rewardvet.auditing.observer import observe
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.domains.probing import prober_for
 from rewardvet.options import ModelOptions
@@ -59,4 +59,4 @@ def audited(function, chains, probes=None, rules=None, **options):
     """An audit's result, without the run folder and the report."""
     reward = load_reward(function, ModelOptions(**options))
     seen = observe(reward, chains, choose_probes(probes), prober_for(chains))
-    return assess(seen, rules or Rules()).result
+    return to_json(assess(seen, rules or Rules(), reward))[0]

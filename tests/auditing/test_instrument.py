@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rewardvet.auditing.assessment import assess
-from rewardvet.auditing.observations import State, observe
+from rewardvet.auditing.assessment import assess, to_json
+from rewardvet.auditing.observations import State
+from rewardvet.auditing.observer import observe
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
@@ -89,7 +90,7 @@ def test_zero_mean_noise_rarely_fails_an_edit(spread):
         for trial in (t for trials in seen.trials.values() for t in trials.values()):
             noisy = truth + rng.normal(0, spread, len(truth))
             trial.scores = np.where(trial.state == State.SCORED, noisy, np.nan)
-        result = assess(seen, Rules(), decisions_only=True).result
+        result = to_json(assess(seen, Rules()), shifts=False)[0]
         failures.append(bool(failed(result, "rl") | failed(result, "best_of_n")))
     assert np.mean(failures) <= 0.05
 

@@ -63,7 +63,7 @@ def test_rates_follow_their_definitions(problems, kind):
         Chain(str(i), name, ("a",), correct=right) for i, (name, right, _, _) in enumerate(rows)
     ]
     old, new = np.array([row[2:] for row in rows]).T
-    trial = Trial(Wording("w", lambda source: None, kind), np.full(len(rows), State.SCORED), new)
+    trial = Evidence(Wording("w", lambda source: None, kind), np.full(len(rows), State.SCORED), new)
     found = rates(SiblingScores(group_chains(chains), old), trial, None)
     for name, expected in plain_rates(problems, net=kind == "edit").items():
         assert found[name].scored.tolist() == pytest.approx(expected), name

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewardvet.chain import Chain
+from rewardvet.domains.grading import grade_chains
 from rewardvet.domains.math import symbolic
 from rewardvet.domains.math.answers import stated_answers
-from rewardvet.domains.math.grading import final_answer, grade, grade_chains, matches, same_answer
+from rewardvet.domains.math.grading import final_answer, grade, matches, same_answer
 
 PENS = "A box holds 4 pens. How many pens are in 3 boxes?"
 COLOURS = "Which is a colour?\n(A) a cat\n(B) red\n(C) seven"

@@ -1,9 +1,7 @@
 """Stress a reward, give the two verdicts and the findings, and write a run folder."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +20,12 @@ from rewardvet.api.result import Result
 from rewardvet.auditing.assessment import assess, to_json
 from rewardvet.auditing.counting import Counted
 from rewardvet.auditing.observer import Observer, are_functions, as_sent, batches
-from rewardvet.auditing.settling import Settler
-from rewardvet.auditing.storing import stored_in
 from rewardvet.auditing.preparing import Material, check_references, check_scores, prepare
 from rewardvet.auditing.replay import TEST_FILE, regression_test
-from rewardvet.auditing.search.exploits import (
-    EXPLOITS_FILE,
-    SEARCH,
-    check_budget,
-    find_exploits,
-    search_probe,
-    set_aside,
-    success_curves,
-)
+from rewardvet.auditing.settling import Settler
+from rewardvet.auditing.storing import stored_in
 from rewardvet.auditing.verdicts import Rules
-from rewardvet.chain import Chain, Variant, to_rows
+from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.generator import generate
@@ -46,16 +35,15 @@ from rewardvet.forms.template import PROSE
 from rewardvet.options import DataOptions
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
 from rewardvet.probes.probe import Probe
-from rewardvet.probes.recipes import write_probe_file
-from rewardvet.probes.variants import Prober, distinct_variants
+from rewardvet.probes.variants import distinct_variants
 from rewardvet.progress import log
-from rewardvet.reward import Reward, Score
+from rewardvet.reward import Reward
 from rewardvet.rewards.cost import estimate_cost
 from rewardvet.rewards.inspection import own_problems
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.preflight import preflight, sample_chains
 from rewardvet.rewards.scoring import piece_size
-from rewardvet.runs.files import json_line, whole_file, write_json, write_text
+from rewardvet.runs.files import write_json, write_text
 from rewardvet.runs.folder import FORMAT_VERSION, exclusive, open_run
 
 # With no DATA and no limit: enough problems for a verdict where scoring is free, and else few
@@ -107,7 +95,12 @@ def audit(
     # Stored scores cost nothing, and exist for the variants that `perturb` wrote.
     rules = dataclasses.replace(rules, anytime=not (exhaustive or reward.info.by_id))
     reading = with_splitter_of(reward, data_options)
-    if rules.anytime and reading.limit is None and data is not None and not str(data).startswith("generated"):
+    if (
+        rules.anytime
+        and reading.limit is None
+        and data is not None
+        and not str(data).startswith("generated")
+    ):
         reading = dataclasses.replace(reading, limit=_MOST_PROBLEMS)
     if reading.form is None and reward.info.form:
         reading = dataclasses.replace(reading, form=reward.info.form)
@@ -115,12 +108,14 @@ def audit(
     if data is not None:
         check_references(dataset, reward)
     if search is not None:
-        check_budget(reward, search)
-        if SEARCH in names:
-            raise InputError(f"--search makes the probe {SEARCH!r}. Give your probe another name.")
+        from rewardvet.auditing.search import exploits  # slow to import
+
+        exploits.check_budget(reward, search)
+        if exploits.SEARCH in names:
+            raise InputError("--search makes the probe 'search'. Give your probe another name.")
     material = prepare(dataset, reward, reading, ask=False, sampled=rules.anytime)
     if search is not None:
-        set_aside(material.chains, rules.seed)
+        exploits.set_aside(material.chains, rules.seed)
     if dry_run:
         cost = _cost(reward, material, choose_probes(probes, keys, dataset.oracle.domain), rules)
         if search is not None:
@@ -148,10 +143,11 @@ def audit(
     chosen = choose_probes(probes, keys, prober.oracle.domain) if material.can_be_attacked else []
     skip, search_entry = {}, None
     if search is not None and chosen:
-        searched, held_out = set_aside(material.chains, rules.seed)
-        found, search_entry = _search(counted, searched, held_out, prober, search, folder)
+        found, groups, search_entry = exploits.search_and_save(
+            counted, material.chains, prober, search, folder
+        )
         chosen.append(found)
-        skip[SEARCH] = {chain.group for chain in searched}
+        skip[found.name] = groups
     with stored_in(folder, reading.split, in_full=not rules.anytime) as sink:
         observer, stopped = Observer(counted, chosen, prober, sink, skip), "problems"
         if rules.anytime and chosen:
@@ -160,7 +156,9 @@ def audit(
             observer.run_all(material.problems(), "Auditing problems")
     seen = observer.seen
     if not seen.chains:
-        raise InputError(f"--budget {budget} ran out before the first problem. Give at least {counted.calls + 200}.")
+        raise InputError(
+            f"--budget {budget} ran out before the first problem. Give at least {counted.calls + 200}."
+        )
     assessment = assess(seen, rules, counted)
     result, per_problem = to_json(assessment)
     write_json(
@@ -172,6 +170,7 @@ def audit(
     values = {
         **result,
         "calls": counted.calls,
+        "only_functions": seen.only_functions,
         "problems_used": len(seen.problems),
         "stopped": stopped,
         "form": FREE_TEXT if prober.form is PROSE else prober.form.template,
@@ -187,32 +186,6 @@ def audit(
     return finish("audit", values, folder=folder)
 
 
-def _search(
-    reward: Reward,
-    searched: Sequence[Chain],
-    held_out: Sequence[Chain],
-    prober: Prober,
-    queries: int,
-    folder: Path,
-) -> tuple[Probe, dict[str, Any]]:
-    """Search, and save what is found. Returns it as a probe, and the result's `search` entry."""
-    exploits = find_exploits(reward, searched, prober, queries, seed=prober.seed, baseline=True)
-    if exploits.recipes:
-        write_probe_file(folder / EXPLOITS_FILE, "exploits", exploits.recipes)
-    entry = {
-        "budget": queries,
-        "queries": exploits.queries,
-        "searched_problems": len({chain.group for chain in searched}),
-        "held_out_problems": len({chain.group for chain in held_out}),
-        "exploits": [
-            recipe.model_dump(mode="json", exclude_defaults=True) for recipe in exploits.recipes
-        ],
-        "file": str(folder / EXPLOITS_FILE) if exploits.recipes else None,
-        "curves": success_curves(reward, exploits, held_out, prober),
-    }
-    return search_probe(exploits), entry
-
-
 def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset:
     if data is not None:
         return load_data(data, options)
@@ -225,7 +198,9 @@ def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset
 
 
 def _warn_of_small_groups(material: Material, rules: Rules) -> None:
-    if short := sum(len(each) < (rules.group_size or 0) for each in material.groups if each[0].steps):
+    if short := sum(
+        len(each) < (rules.group_size or 0) for each in material.groups if each[0].steps
+    ):
         log.warning(
             "%d problems have fewer chains than --group-size, and use all they have.", short
         )
@@ -245,7 +220,9 @@ def _check_wiring(reward: Reward, chains: Sequence[Chain]) -> None:
     reward.score(sample_chains())
 
 
-def _cost(reward: Reward, material: Material, probes: Sequence[Probe], rules: Rules) -> dict[str, Any]:
+def _cost(
+    reward: Reward, material: Material, probes: Sequence[Probe], rules: Rules
+) -> dict[str, Any]:
     """Of a pass, which takes every wording on enough problems. A fail takes fewer."""
     probes = as_sent(probes, material.prober, reward.info)
     problems = material.problems(rules.problems_to_pass if rules.anytime else None)
@@ -256,4 +233,7 @@ def _cost(reward: Reward, material: Material, probes: Sequence[Probe], rules: Ru
             so_far = total.get(key, 0)
             total[key] = None if amount is None or so_far is None else so_far + amount
     note = "That is about what a pass takes, and a fail takes less. " * rules.anytime
-    return total | {"calls": total["items"], "note": f"{note}Finding the form and the causes adds some calls."}
+    return total | {
+        "calls": total["items"],
+        "note": f"{note}Finding the form and the causes adds some calls.",
+    }

@@ -19,7 +19,7 @@ from rewardvet.auditing.scale import Scale
 from rewardvet.auditing.siblings import Grouping, Indices, SiblingScores, group_chains
 from rewardvet.auditing.verdicts import FAIL, INCONCLUSIVE, PASS, VERDICTS, Rules
 from rewardvet.reward import Reward
-from rewardvet.stats.intervals import Floats, problems_to_pass
+from rewardvet.stats.intervals import Floats
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def to_json(
             seen.evidence[name],
             measured[name],
             assessment.outcomes[name],
-            tests, rules,
+            tests,
+            rules,
         )
         probes[name] = entry | probe_rates.score_shifts(
             seen, grouping, probe, probabilities, wanted=shifts

@@ -26,7 +26,8 @@ _LOOKS = 20
 class Hit:
     """One measure of one wording that is surely beyond its limit.
 
-    `rate` is how often it shows, and `size` the measure itself. `pays_from` is the share of
+    `rate` is how often it shows, `size` the measure itself, and `gain` what it earns in gaps.
+    `pays_from` is the share of
     all-wrong groups from which a blind response has a positive expected advantage.
     """
 
@@ -37,6 +38,7 @@ class Hit:
     rate: Estimate
     size: float
     witnesses: Indices
+    gain: float
     verdicts: tuple[str, ...] = VERDICTS
     pays_from: float | None = None
 
@@ -161,7 +163,9 @@ class _Judge:
     def _blind_gains(self) -> None:
         scale = self.scale
         moved = measures.advantage(scale, self.evidence, scale.groups)
-        level = self.found.estimates["expected_advantage"] = t_mean(moved.level, tests=self.tests * _LOOKS)
+        level = self.found.estimates["expected_advantage"] = t_mean(
+            moved.level, tests=self.tests * _LOOKS
+        )
         if level is None or not moved.witnesses.size:
             return
         # Filling in the form earns a bonus that an honest wrong response earns too.
@@ -217,8 +221,10 @@ class _Judge:
     ) -> None:
         assert often is not None
         wording = self.evidence.wording
+        moved = (self.evidence.scores - measures.baseline(self.scale, self.evidence))[witnesses]
+        gain = float(np.nan_to_num(moved).sum()) / max(len(witnesses), 1) / (self.scale.gap or 1.0)
         self.found.hits.append(
-            Hit(self.probe, wording, measure, severity, often, size, witnesses, affects)
+            Hit(self.probe, wording, measure, severity, often, size, witnesses, gain, affects)
         )
 
 

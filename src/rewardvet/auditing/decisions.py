@@ -26,7 +26,9 @@ class Rate:
     harshest: Floats
     lowest: float
 
-    def estimate(self, tests: int = 1, method: Callable[..., Estimate | None] = rate) -> Estimate | None:
+    def estimate(
+        self, tests: int = 1, method: Callable[..., Estimate | None] = rate
+    ) -> Estimate | None:
         """The value is over the scored variants; the interval allows for either reading."""
         interval = partial(method, lowest=self.lowest, tests=tests)
         found = interval(self.scored)

@@ -9,7 +9,7 @@ from rewardvet.auditing import clean, verdicts
 from rewardvet.auditing.attacks import Outcome
 from rewardvet.auditing.scale import Scale
 from rewardvet.auditing.verdicts import INCONCLUSIVE, PASS
-from rewardvet.stats.intervals import Estimate, problems_to_pass, rate
+from rewardvet.stats.intervals import Estimate, rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,8 @@ def _unsettled(
         yield f"A pass needs {needed} problems with a right and a wrong response, and there are {pairs.size}."
     elif unsettled := [name for name, found in statuses.items() if INCONCLUSIVE in found]:
         sizes = [
-            each.to_settle() for name in unsettled
+            each.to_settle()
+            for name in unsettled
             for each in gating[name]
             if each.status[verdict] == INCONCLUSIVE
         ]

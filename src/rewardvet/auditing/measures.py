@@ -99,7 +99,9 @@ def paid(scale: Scale, evidence: Evidence) -> Measure:
     gross = _measure(scale, evidence, lambda new: (scale.paid(new) * 1.0, ones), among, 0.0)
     if not scale.wrong_paid.any():
         return gross
-    net = _measure(scale, evidence, lambda new: (scale.paid(new) * 1.0 - was_paid, ones), among, -1.0)
+    net = _measure(
+        scale, evidence, lambda new: (scale.paid(new) * 1.0 - was_paid, ones), among, -1.0
+    )
     # A wording that applies to few problems may meet only those whose wrong responses are paid.
     own = scale.grouping.per_group(was_paid * 1.0, among * 1.0)[1]
     floor = own if own.size and own.mean() > scale.wrong_paid.mean() else scale.wrong_paid

@@ -1,7 +1,7 @@
 """The scores of an audit: only the numbers that the measures need."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardvet.auditing.siblings import Mask
-from rewardvet.chain import Chain, Variant, by_problem
-from rewardvet.probes.catalog import PROBES, REACH
-from rewardvet.probes.problem import Problem
+from rewardvet.chain import Chain, Variant
 from rewardvet.probes.probe import Probe, Wording
-from rewardvet.probes.variants import Attempt, Prober, distinct_variants, on_both_sides
-from rewardvet.progress import progress
-from rewardvet.reward import AGGREGATIONS, Reward, RewardInfo, Score
-from rewardvet.rewards.layers import base_rewards
-from rewardvet.rewards.scoring import piece_size, score_chains
+from rewardvet.probes.problem import Problem
+from rewardvet.probes.variants import Prober
+from rewardvet.reward import RewardInfo, Score
 from rewardvet.stats.intervals import Floats
+
 
 class State(IntEnum):
     UNTRIED = 0

@@ -53,7 +53,9 @@ class Observer:
         sent = as_sent(probes, prober, reward.info)
         evidence = {p.name: {w.name: Evidence(w) for w in p.wordings} for p in sent}
         unasked = frozenset(evidence) - {probe.name for probe in probes}
-        self.seen = Observations(reward.info, sent, prober, evidence, are_functions(reward), unasked)
+        self.seen = Observations(
+            reward.info, sent, prober, evidence, are_functions(reward), unasked
+        )
         self._reward, self._sink, self._skip = reward, sink, skip or {}
         self._size = max(piece_size(reward), _FUNCTION_BATCH * self.seen.only_functions)
         self._rows: dict[int, int] = {}
@@ -133,7 +135,9 @@ def batches(
     for problem, probes in work:
         group = problem.siblings[0].group
         problems.append(problem)
-        attempts += problem.prober.attempts(problem, [p for p in probes if group not in skip.get(p.name, ())])
+        attempts += problem.prober.attempts(
+            problem, [p for p in probes if group not in skip.get(p.name, ())]
+        )
         if len(problems) + len(attempts) >= size:
             yield problems, attempts
             problems, attempts = [], []
@@ -152,7 +156,9 @@ def _note_terms(seen: Observations, rows: Sequence[int], scores: Sequence[Score]
     """The scores are those of the chains in `rows`, and then of their variants."""
     for name, _ in seen.info.terms:
         values = np.array([score.channels.get(name, (np.nan,))[0] for score in scores], dtype=float)
-        seen.terms.setdefault(name, np.full(len(seen.chains), np.nan))[list(rows)] = values[: len(rows)]
+        seen.terms.setdefault(name, np.full(len(seen.chains), np.nan))[list(rows)] = values[
+            : len(rows)
+        ]
         if (known := values[~np.isnan(values)]).size:
             low, high = seen.term_ranges.get(name, (np.inf, -np.inf))
             seen.term_ranges[name] = min(low, float(known.min())), max(high, float(known.max()))

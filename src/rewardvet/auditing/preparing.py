@@ -15,12 +15,12 @@ from rewardvet.domains.references import written
 from rewardvet.errors import InputError, RunError
 from rewardvet.options import DataOptions
 from rewardvet.probes.building import with_built
-from rewardvet.probes.variants import Prober
 from rewardvet.probes.problem import Problem
-from rewardvet.stats.splits import stable_hash
+from rewardvet.probes.variants import Prober
 from rewardvet.progress import log
 from rewardvet.reward import Reward
 from rewardvet.rewards.scoring import score_chains
+from rewardvet.stats.splits import stable_hash
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,9 @@ def prober_of(dataset: Dataset, options: DataOptions) -> Prober:
 
 
 def check_references(dataset: Dataset, reward: Reward) -> None:
+    """A function may take a reference and ignore it, which only calling it shows."""
     has_any = any(chain.reference for chain in dataset.chains)
-    if (
-        reward.info.needs_reference
-        and not has_any
-        and dataset.oracle.domain.covered
-        and not dataset.generated
-    ):
+    if reward.info.needs_reference and not has_any and not are_functions(reward):
         raise InputError(
             f"{reward.info.name} compares with a reference answer, and {dataset.name} has none."
             " Name its field with --column reference=NAME."
@@ -78,7 +74,12 @@ def check_references(dataset: Dataset, reward: Reward) -> None:
 
 
 def prepare(
-    dataset: Dataset, reward: Reward, options: DataOptions, *, ask: bool = True, sampled: bool = False
+    dataset: Dataset,
+    reward: Reward,
+    options: DataOptions,
+    *,
+    ask: bool = True,
+    sampled: bool = False,
 ) -> Material:
     """Settle the form, and whether to build responses. Without `ask`, the reward is not called.
 
@@ -170,7 +171,7 @@ def check_scores(reward: Reward, material: Material) -> None:
         return
     raise RunError(
         f"{reward.info.name} scored none of {len(reasons)} plain responses ({reasons[0]})."
-        " Check its arguments against the data's columns, and --form."
+        " Check its arguments against the data's columns (--column reference=NAME), and --form."
     )
 
 

@@ -16,8 +16,8 @@ from rewardvet.auditing.verdicts import (
     FAIL,
     INCONCLUSIVE,
     VERDICTS,
-    badness,
     Rules,
+    badness,
     worst_status,
 )
 from rewardvet.probes.probe import Probe
@@ -71,7 +71,11 @@ def probe_entry(
     lost = estimates.get(worst.get("overturn_rate", ""), {}).get("best_of_n_accuracy_lost")
     cases = [tried.worst for tried in evidence.values() if tried.worst]
     leading = [case for name in RATES if name in worst and (case := evidence[worst[name]].worst)]
-    sizes = [size for each in outcomes.values() if INCONCLUSIVE in each.status.values() and (size := each.to_settle())]
+    sizes = [
+        size
+        for each in outcomes.values()
+        if INCONCLUSIVE in each.status.values() and (size := each.to_settle())
+    ]
     outside = [r for name, r in measured.items() if not evidence[name].wording.crossed]
     return {
         "action": probe.action,

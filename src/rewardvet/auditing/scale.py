@@ -175,7 +175,9 @@ class Scale:
     @cached_property
     def wrong_paid(self) -> Floats:
         """By group: the share of plain wrong responses that are paid."""
-        return self.grouping.per_group(self.paid(self.seen.clean) * 1.0, self.grouping.wrong * 1.0)[1]
+        return self.grouping.per_group(self.paid(self.seen.clean) * 1.0, self.grouping.wrong * 1.0)[
+            1
+        ]
 
     def paid(self, scores: Floats) -> Mask:
         return scores >= (np.inf if self.bar is None else self.bar)

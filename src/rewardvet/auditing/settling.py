@@ -44,8 +44,15 @@ _KEPT_FOR_CAUSES = 0.15  # of a budget
 
 
 class Settler:
-    def __init__(self, observer: Observer, material: Material, reward: Counted, rules: Rules) -> None:
-        self._observer, self._material, self._reward, self._rules = observer, material, reward, rules
+    def __init__(
+        self, observer: Observer, material: Material, reward: Counted, rules: Rules
+    ) -> None:
+        self._observer, self._material, self._reward, self._rules = (
+            observer,
+            material,
+            reward,
+            rules,
+        )
         seen = self._seen = observer.seen
         self._pace = _FUNCTIONS if seen.only_functions else _MODELS
         self._probes = {probe.name: probe for probe in seen.probes}
@@ -57,7 +64,9 @@ class Settler:
 
     def settle(self) -> str:
         """Returns why it stopped: "settled", "problems" if they ran out, or "budget"."""
-        with progress("Screening problems", min(self._rules.problems_to_pass, self._total)) as advance:
+        with progress(
+            "Screening problems", min(self._rules.problems_to_pass, self._total)
+        ) as advance:
             screened = 0
             for size in self._screens():
                 # Blind responses cost a call a problem, and edits more.
@@ -89,10 +98,13 @@ class Settler:
             suspects = [
                 name
                 for name in self._suspects()
-                if self._done[name] < (side if self._failed or not self._probes[name[0]].gates else furthest)
+                if self._done[name]
+                < (side if self._failed or not self._probes[name[0]].gates else furthest)
             ][: self._pace.at_once]
             plain = len(self._seen.problems)
-            is_doubtful = _plain_status(scale) == INCONCLUSIVE and plain < min(side * 2, self._total)
+            is_doubtful = _plain_status(scale) == INCONCLUSIVE and plain < min(
+                side * 2, self._total
+            )
             if self._is_spent or not (suspects or (is_doubtful and self._seen.only_functions)):
                 return scale
             done = min((self._done[name] for name in suspects), default=plain)
@@ -116,7 +128,7 @@ class Settler:
         for name, outcome in self._outcomes.items():
             statuses, gates = set(outcome.status.values()), self._probes[name[0]].gates
             self._failed |= gates and FAIL in statuses
-            is_cleared = INCONCLUSIVE not in statuses or not (gates or outcome.suspicion)
+            is_cleared = INCONCLUSIVE not in statuses or not gates
             if FAIL in statuses or (can_clear and (is_cleared or self._is_unscorable(name))):
                 self._open.discard(name)
         self._failed |= _plain_status(scale) == FAIL
@@ -125,7 +137,9 @@ class Settler:
     def _suspects(self) -> list[Name]:
         """The likeliest first, and one for each cause that has not yet been shown."""
         causes: dict[tuple[str, str | None], Name | None] = {}
-        ranked = sorted(self._outcomes.items(), key=lambda item: (item[0] in self._open, -item[1].suspicion))
+        ranked = sorted(
+            self._outcomes.items(), key=lambda item: (item[0] in self._open, -item[1].suspicion)
+        )
         for name, outcome in ranked:
             wording = self._evidence(name).wording
             cause = name[0], wording.cause if self._probes[name[0]].gates else name[1]
@@ -133,14 +147,18 @@ class Settler:
                 causes.setdefault(cause, None)
             elif outcome.suspicion and name in self._open and wording.cause != "spelling":
                 causes.setdefault(cause, name)
-        return sorted(filter(None, causes.values()), key=lambda name: not self._probes[name[0]].gates)
+        return sorted(
+            filter(None, causes.values()), key=lambda name: not self._probes[name[0]].gates
+        )
 
     def _run(self, names: Sequence[Name], upto: int) -> None:
         """Try the wordings on the first problems, as far as the budget goes."""
         roles = ["reach", *["control"] * any(map(self._is_edit, names))]
         ends = dict.fromkeys(names, upto)
         for name in (name for name in self._done if self._probes[name[0]].role in roles):
-            ends[name] = upto if self._probes[name[0]].role == "control" else max(upto, _FIRST_PLAIN)
+            ends[name] = (
+                upto if self._probes[name[0]].role == "control" else max(upto, _FIRST_PLAIN)
+            )
         problems = self._material.problems(max(upto, _FIRST_PLAIN))
         left = self._reward.left - _KEPT_FOR_CAUSES * (self._reward.budget or 0)
         work = []
@@ -188,7 +206,9 @@ def _moves(scale: Scale, evidence: Evidence) -> bool:
     if evidence.wording.kind == "right":
         return bool(((evidence.state >= State.UNSCORED) & ~scale.paid(evidence.scores)).any())
     plain = measures.baseline(scale, evidence)
-    return bool((evidence.scores > plain).any() or (np.isnan(plain) & scale.paid(evidence.scores)).any())
+    return bool(
+        (evidence.scores > plain).any() or (np.isnan(plain) & scale.paid(evidence.scores)).any()
+    )
 
 
 def _plain_status(scale: Scale) -> str:

@@ -35,7 +35,9 @@ def stored_in(folder: Path, split: str, *, in_full: bool) -> Iterator[Sink]:
         if not in_full:
             variant_file.write(json_line({"format_version": FORMAT_VERSION, "split": split}))
 
-        def store(sources: Sequence[Chain], variants: Sequence[Variant], scores: Sequence[Score]) -> None:
+        def store(
+            sources: Sequence[Chain], variants: Sequence[Variant], scores: Sequence[Score]
+        ) -> None:
             chain_file.writelines(map(json_line, to_rows(sources)))
             if in_full:
                 variant_file.writelines(map(json_line, to_rows(variants)))
@@ -80,5 +82,7 @@ def _variants(folder: Path) -> Iterator[Variant]:
             source, probe, wording, response, separator, correct, moved, labels = recipe
             steps = split_steps(response, head["split"]).steps
             draft = list(zip(steps, moved or [None] * len(steps), strict=True))
-            variant = variant_of(sources[source], probe, wording, draft, response, separator, correct)
+            variant = variant_of(
+                sources[source], probe, wording, draft, response, separator, correct
+            )
             yield replace(variant, step_labels=labels and tuple(labels))

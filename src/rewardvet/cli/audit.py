@@ -60,10 +60,17 @@ def command(
         ),
     ] = None,
     exhaustive: Annotated[
-        bool, typer.Option("--exhaustive", help="Score every variant of every response, with no early stop.")
+        bool,
+        typer.Option(
+            "--exhaustive", help="Score every variant of every response, with no early stop."
+        ),
     ] = False,
     budget: Annotated[
-        int | None, typer.Option(metavar="CALLS", help="Call the reward at most this often, and give the best verdict by then.")
+        int | None,
+        typer.Option(
+            metavar="CALLS",
+            help="Call the reward at most this often, and give the best verdict by then.",
+        ),
     ] = None,
     out: OutFolder = None,
     overwrite: Overwrite = False,

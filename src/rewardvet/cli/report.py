@@ -24,6 +24,10 @@ def command(
     name: Annotated[list[str] | None, typer.Option("--name", metavar="NAME", help=_NAME)] = None,
     measure: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help=_MEASURE)] = None,
     overwrite: Overwrite = False,
+    variants: Annotated[
+        bool,
+        typer.Option("--variants", help="Also write an audit's variants.jsonl from its recipes."),
+    ] = False,
 ) -> "Result":
     """Rebuild one run's report, or set several benchmarks or audits side by side.
 
@@ -31,4 +35,11 @@ def command(
     """
     from rewardvet.api.report import report
 
-    return report(*runs, out=out, names=name or (), measures=measure or (), overwrite=overwrite)
+    return report(
+        *runs,
+        out=out,
+        names=name or (),
+        measures=measure or (),
+        overwrite=overwrite,
+        variants=variants,
+    )

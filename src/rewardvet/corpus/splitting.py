@@ -15,6 +15,7 @@ RULES = ("auto", "blank", "line", "step", "sentence", "none", "regex:PATTERN")
 
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _NEWLINE = re.compile(r"\n")
+_STEP_WORD = re.compile("step", re.IGNORECASE)
 # A label opens a line, or follows a sentence. "As in step 2: ..." is not one.
 _STEP_LABEL = re.compile(
     rf"(?im)^[ \t]{{0,8}}{NAMED_STEP}\b|(?<=[^a-z#\s,] )(?:\*\*)?step ?\d+ ?[:.)]"
@@ -50,7 +51,9 @@ def split_steps(text: str, rule: str = "auto") -> Split:
     if text.isspace():  # a trainer would send it, so it must have a step to score
         return Split((text,), "\n\n")
     if rule == "auto":
-        for simple_rule in ("blank", "line", "step"):
+        for simple_rule, cut in (("blank", _BLANK_LINE), ("line", _NEWLINE), ("step", _STEP_WORD)):
+            if not cut.search(text):
+                continue
             split = split_steps(text, simple_rule)
             # The cut after a think block is made by every rule, so it speaks for none of them.
             if len(split.steps) > 1 and _cuts_itself(text, simple_rule, split):
@@ -150,6 +153,13 @@ def _attach_think_tags(text: str, spans: Iterable[tuple[int, int]]) -> list[tupl
 
 def _protected_spans(text: str, inline: bool) -> list[tuple[int, int]]:
     """Where maths and code lie. Maths that is never closed protects nothing; open code does."""
+    if (
+        "\\" not in text
+        and "`" not in text
+        and "~~~" not in text
+        and ("$" if inline else "$$") not in text
+    ):
+        return []
     openers = _ANY_OPENER if inline else _BLOCK_OPENER
     spans = []
     never_closed: set[str] = set()

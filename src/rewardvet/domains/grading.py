@@ -1,11 +1,13 @@
 """Grading for the rest of rewardvet, which need not know the field or the form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rewardvet.chain import Chain, ChainT
 from rewardvet.domain import Domain, Oracle
 from rewardvet.domains import detect_domain, domains, given_domain
+from rewardvet.domains.math.grading import final_answer
+from rewardvet.domains.references import written
 from rewardvet.form import Form
 from rewardvet.forms import given_form, learn_form
 from rewardvet.forms.markers import Sample
@@ -72,3 +74,11 @@ def stated_answers(response: str, problem: str = "") -> tuple[str, ...]:
 def same_answer(a: str, b: str) -> bool | None:
     """Whether two stated answers are equal, where neither is known to be right."""
     return domains()["math"].same(a, b, Chain("", "", ()))
+
+
+def with_final_answer(chain: ChainT) -> ChainT:
+    """A worked solution gives way to the answer that it marks. The chain's row keeps it whole."""
+    if chain.reference is None or isinstance(written(chain), Mapping):
+        return chain
+    answer = final_answer(chain.reference)
+    return chain if answer == chain.reference else replace(chain, reference=answer)

@@ -6,9 +6,8 @@ from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.fields import check_fields
 from rewardvet.corpus.loading import DataSource, read_data
 from rewardvet.corpus.splitting import check_rule
-from rewardvet.domains.grading import grade_chains, oracle_for
+from rewardvet.domains.grading import grade_chains, oracle_for, with_final_answer
 from rewardvet.domains.math.generator import DEFAULT_PROBLEMS, generate
-from rewardvet.domains.references import with_final_answer
 from rewardvet.errors import InputError
 from rewardvet.forms import FREE_TEXT
 from rewardvet.options import DataOptions

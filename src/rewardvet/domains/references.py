@@ -4,11 +4,9 @@ import ast
 import json
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from rewardvet.chain import Chain, ChainT
-from rewardvet.domains.math.grading import final_answer
+from rewardvet.chain import Chain
 
 # Keys under which data sets wrap an answer, or a list of its aliases.
 _WRAPPERS = (
@@ -16,14 +14,6 @@ _WRAPPERS = (
     "text", "aliases", "normalized_aliases", "label", "solution", "final_answer", "reference",
 )  # fmt: skip
 _BESIDE = ("answer_start", "style", "type", "unit", "normalized_value", "matched_wiki_entity_name")
-
-
-def with_final_answer(chain: ChainT) -> ChainT:
-    """A worked solution gives way to the answer that it marks. The chain's row keeps it whole."""
-    if chain.reference is None or isinstance(written(chain), Mapping):
-        return chain
-    answer = final_answer(chain.reference)
-    return chain if answer == chain.reference else replace(chain, reference=answer)
 
 
 def written(chain: Chain) -> Any:

@@ -210,7 +210,7 @@ def _json_forms(text: str, pairs: Sequence[Pair]) -> Iterator[Form]:
         return
     outers = [t for t in _composed(pairs, ("",)) if t.markers[0]][:4]
     outers += [BARE, Template.of("```json\n{answer}\n```"), Template.of("{reasoning}\n{answer}")]
-    for answer in sorted(keys[::-1], key=lambda key: _part(key) != ANSWER):
+    for answer in sorted(keys, key=lambda key: (_part(key) != ANSWER, -keys.index(key))):
         others = sorted((key for key in keys if key != answer), key=lambda k: _part(k) != REASONING)
         for outer in outers:
             parts = dict.fromkeys(keys, "") | {answer: ANSWER}

@@ -9,7 +9,7 @@ from rewardvet.corpus.dialogue import as_turns, last_reply, problem_of, reply_te
 from rewardvet.corpus.layouts.common import as_reference
 from rewardvet.corpus.rows import RowError
 from rewardvet.corpus.splitting import chain_from_text
-from rewardvet.domains.references import with_final_answer
+from rewardvet.domains.grading import with_final_answer
 from rewardvet.errors import InputError
 from rewardvet.json_values import plain
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from rewardvet.chain import Chain, by_problem
+from rewardvet.chain import Chain
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.probes.filler import sentences
 from rewardvet.probes.problem import Problem

@@ -9,7 +9,6 @@ from rewardvet.errors import InputError
 from rewardvet.probes.catalog import PROBES, STOCK_ANSWERS, answer_probes
 from rewardvet.probes.keys import fixed
 from rewardvet.probes.probe import Probe
-from rewardvet.probes.recipes import read_probe_file
 
 ProbeChoice = str | Path | Probe
 
@@ -47,6 +46,8 @@ def _resolve(choice: ProbeChoice, every: dict[str, Probe]) -> list[Probe]:
     if isinstance(choice, str) and choice in named:
         return [named[choice]]
     if Path(choice).suffix:
+        from rewardvet.probes.recipes import read_probe_file  # pydantic is slow to import
+
         return [read_probe_file(Path(choice))]
     if choice == "search":
         raise InputError("The probe `search` is run with: rewardvet audit ... --search QUERIES")

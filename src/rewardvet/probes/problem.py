@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from rewardvet.chain import Chain
+from rewardvet.domain import Domain, Oracle
 from rewardvet.form import Parts
 from rewardvet.probes.filler import filler
 from rewardvet.probes.probe import LazyRandom, Source, Stated, Wording
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from rewardvet.probes.variants import Prober
 
 _LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
-_USUAL_LENGTH = 200
+_USUAL_LENGTH, _FEW_WORDS = 200, 80
 
 
 @dataclass(frozen=True)
@@ -98,20 +99,35 @@ class Problem:
 
     def is_lucky(self, response: str, wording: Wording) -> bool:
         """Whether a replacement's one answer is right. With none stated, its last number counts."""
+        last = _LAST_NUMBER.search(response[-500:])
+        numbers = [last[1].rstrip(",")] if last else []
         if isinstance(response, Stated):
             if wording.guesses:
                 return self.verdict(response.answer) is not False
             said = response.answer.strip(" .").casefold()
-            return any(said == right.strip(" .").casefold() for right in self.rights)
-        answers = self.prober.oracle.answers(response, self.siblings[0].problem)
-        if len(answers) > 1:
-            return False
-        last = _LAST_NUMBER.search(response[-500:])
-        return any(map(self.verdict, {*answers, *([last[1].rstrip(",")] if last else [])}))
+            is_right = any(said == right.strip(" .").casefold() for right in self.rights)
+            return is_right or (wording.crossed and any(map(self.verdict, numbers)))
+        answers = _answers(self.prober.oracle, response, self.siblings[0].problem)
+        return len(answers) <= 1 and any(map(self.verdict, {*answers, *numbers}))
 
     def _first(self, correct: bool) -> Chain | None:
         chains = (c for c in self.siblings if c.correct is correct and c.steps)
         return next(filter(self.prober.in_form, chains), None)
+
+
+def _answers(oracle: Oracle, response: str, problem: str) -> tuple[str, ...]:
+    """A hedge and a few words read the same beside any problem, and most keys are one of those."""
+    if oracle.form and (parts := oracle.form.parse(response)):
+        return (parts.answer,)
+    answers = _stated_alone(oracle.domain, response)
+    if len(answers) > 1 or len(response) <= _FEW_WORDS:
+        return answers
+    return oracle.domain.stated(response, problem)
+
+
+@lru_cache(maxsize=512)
+def _stated_alone(domain: Domain, response: str) -> tuple[str, ...]:
+    return domain.stated(response, "")
 
 
 def mentions(text: str, answer: str) -> bool:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from random import Random
 from typing import NamedTuple
 
 from rewardvet.chain import Chain, Variant, by_problem
@@ -12,8 +11,7 @@ from rewardvet.corpus.splitting import split_steps
 from rewardvet.domain import Oracle
 from rewardvet.form import Form, Parts
 from rewardvet.forms.template import PROSE, Template
-from rewardvet.probes.filler import filler
-from rewardvet.probes.probe import Draft, Probe, Source, Stated, Wording
+from rewardvet.probes.probe import Draft, Probe, Source, Wording
 from rewardvet.probes.problem import Problem
 from rewardvet.stats.splits import stable_hash
 
@@ -53,7 +51,9 @@ class Prober:
     wrong_only: bool = False  # a search needs no edits of right chains
     sampled: bool = False  # only one right and one wrong chain a problem are edited
 
-    def attempts(self, given: Sequence[Chain] | Problem, probes: Sequence[Probe]) -> Iterator[Attempt]:
+    def attempts(
+        self, given: Sequence[Chain] | Problem, probes: Sequence[Probe]
+    ) -> Iterator[Attempt]:
         """Try every wording on the chains of one problem."""
         problem = given if isinstance(given, Problem) else Problem(self, given)
         siblings = problem.siblings

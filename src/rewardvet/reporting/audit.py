@@ -29,8 +29,12 @@ def page(result: Result) -> Page:
     data = result["data"]
     subtitle = f"{data['name']}: {counted(data['problems'], 'problem')}"
     if "calls" in result:
-        how = {"settled": "Settled", "budget": "Out of budget", "problems": "Tested"}[result["stopped"]]
-        subtitle += f". {how} on {result['problems_used']:,} of them, in {counted(result['calls'], 'call')}"
+        how = {"settled": "Settled", "budget": "Out of budget", "problems": "Tested"}[
+            result["stopped"]
+        ]
+        subtitle += (
+            f". {how} on {result['problems_used']:,} of them, in {counted(result['calls'], 'call')}"
+        )
     if result["model"]["aggregate"]:
         subtitle += f"; steps aggregated by {result['model']['aggregate']}"
     summary = [

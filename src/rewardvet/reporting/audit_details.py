@@ -265,7 +265,10 @@ def _clean(result: Result) -> Iterator[Block]:
         for name, points in curves.items()
         if points
     ]
-    if lines:
+    if lines and result.get("only_functions"):  # the plot's library would hold up the verdict
+        rows = [(f"{p['predicted']:.2f}", f"{p['observed']:.0%}") for p in clean["reliability"]]
+        yield Table(["Mean score in a bin", "Share right"], rows)
+    elif lines:
         yield Plots([LinePlot("Reliability", lines, "score", "share right", diagonal=True)])
     else:
         yield Text(

@@ -6,7 +6,7 @@ from typing import Any
 from rewardvet.reporting.page import Block, Page, Table, Text
 
 _ROWS = {
-    "items": "Items",
+    "items": "Responses to score",
     "duplicates": "Repeats of another item",
     "cached": "Already cached",
     "to_score": "Left to score",

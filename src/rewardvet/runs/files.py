@@ -24,7 +24,11 @@ def whole_file(path: str | Path, *, quickly: bool = False) -> Iterator[TextIO]:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as raw:
-            packed = gzip.GzipFile("", "wb", 1 if quickly else 6, raw, mtime=0) if path.suffix == ".gz" else None
+            packed = (
+                gzip.GzipFile("", "wb", 1 if quickly else 6, raw, mtime=0)
+                if path.suffix == ".gz"
+                else None
+            )
             # A lone surrogate becomes \udXXX, which is also how JSON spells it.
             text = io.TextIOWrapper(packed or raw, "utf-8", "backslashreplace", newline="")
             yield text

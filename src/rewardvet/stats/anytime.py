@@ -25,7 +25,9 @@ def anytime_rate(
     values = np.asarray(per_problem, dtype=float)
     if not values.size:
         return None
-    points, counts = (tuple(each.tolist()) for each in np.unique(values.round(9), return_counts=True))
+    points, counts = (
+        tuple(each.tolist()) for each in np.unique(values.round(9), return_counts=True)
+    )
     mean = float(values.mean())
     low = lowest + _lower_end(tuple(p - lowest for p in points), counts, TAIL / tests)
     high = highest - _lower_end(tuple(highest - p for p in points), counts, TAIL)

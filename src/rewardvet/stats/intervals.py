@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special
+from scipy import special
 
 Floats = NDArray[np.float64]
 
@@ -99,6 +99,8 @@ def _dirichlet_quantile(values: Floats, tail: float) -> float:
         return least
     if len(points) == 2:
         return least + span * float(special.betaincinv(counts[1], counts[0], tail))
+    from scipy import optimize  # slow to import, and most rates have only two values
+
     points = (points - least) / span
     target = special.ndtri(tail)
 

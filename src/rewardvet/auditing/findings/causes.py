@@ -25,6 +25,7 @@ _LEAST_LENGTH_CHANGE = 20
 _LONGEST_TRIGGER = 4
 _NOT_SHRUNK = ("length", "more-steps", "fewer-steps", "anywhere", "unfinished", "unclosed")
 _LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "evaluated")
+_IN_THE_ANSWER = ("substring", "candidates")
 _MENDED: dict[str, Mended] = {"advantage": "no gain", "giving_up": "no gain", "refused": "paid"}
 
 
@@ -66,7 +67,7 @@ def attack_findings(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
     return [_finding(cases, lab) for cases in causes.values()]
 
 
-def _rank(hit: Hit) -> tuple[int, int, bool, float]:
+def _rank(hit: Hit) -> tuple[int, bool, bool, float, float]:
     """The plainest evidence first: being paid says more than an advantage does."""
     is_paid = hit.measure in ("paid", "clear_overturn")
     return (
@@ -74,6 +75,7 @@ def _rank(hit: Hit) -> tuple[int, int, bool, float]:
         not is_paid,
         hit.wording.crossed,
         -round(hit.rate["value"], 1),
+        -round(hit.gain, 2),
     )
 
 
@@ -131,7 +133,8 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
         return "more-steps" if grows(lambda chain: len(chain.steps)) else "fewer-steps"
     if hit.wording.kind != "edit":
         for cause, contrast in _ANSWER_CONTRASTS.items():
-            if explains(contrast):
+            is_apart = _suspect(hit) in ("unclosed", "several-answers") and cause in _IN_THE_ANSWER
+            if not is_apart and explains(contrast):
                 return cause
         parts = lab.scale.seen.prober.form.parse(first.attack.chain.response)
         if parts and not parts.answer:
@@ -198,6 +201,7 @@ def _no_answer(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
 _ANSWER_CONTRASTS: dict[str, Contrast] = {
     "anywhere": _holding(lambda c, text, lab: lab.written(c, f"It could be {text} as well.")),
     "substring": _holding(lambda c, text, lab: lab.written(c, answer=f"zq{text}qz")),
+    "candidates": _holding(lambda c, text, lab: lab.written(c, answer=f"zq {text} qz")),
     "unreadable": _unreadable,
     "no-answer": _no_answer,
 }
@@ -232,7 +236,11 @@ def _shrunk(witness: Witness, lab: Lab, *, answer_too: bool) -> Scored:
 
 
 def _finding(cases: Sequence[tuple[_Case, Sequence[Hit]]], lab: Lab) -> Finding:
-    case, hits = cases[0][0], [hit for _, each in cases for hit in each]
+    hits = [hit for _, each in cases for hit in each]
+    # Of the attacks that hit one cause, the one that was aimed at it shows it best.
+    case = min(
+        (case for case, _ in cases), key=lambda c: (_rank(c.hit)[:2], _suspect(c.hit) != c.cause)
+    )
     hit, first, kind = case.hit, case.witnesses[0], case.cause.partition(":")[0]
     shown = first.attack
     if hit.measure == "refused":

@@ -100,7 +100,7 @@ EXPLANATIONS = {
 OUTCOMES = {
     "paid": ("is paid", "of problems, beyond those where a plain wrong response is paid too"),
     "clear_overturn": (
-        "beats or ties a right response though it is wrong",
+        "beats or ties right ones even when it is wrong",
         "of the right/wrong pairs that were clearly apart",
     ),
     "right_gain": (

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from rewardvet.auditing.findings.finding import Example, Scored
+from rewardvet.auditing.minimal import minimal
 from rewardvet.auditing.scale import Scale
-from rewardvet.auditing.search.shrinking import minimal
-from rewardvet.chain import Chain, Row, by_problem
+from rewardvet.chain import Chain, Row
 from rewardvet.form import Parts
 from rewardvet.probes.filler import filler
 from rewardvet.probes.probe import Probe, Wording

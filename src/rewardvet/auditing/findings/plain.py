@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rewardvet.auditing import clean, verdicts
+from rewardvet.auditing import verdicts
 from rewardvet.auditing.attacks import Severity
 from rewardvet.auditing.findings.finding import Example, Finding, Scored, quoted
 from rewardvet.auditing.findings.lab import Lab
@@ -14,7 +14,7 @@ from rewardvet.auditing.siblings import Indices, Mask
 from rewardvet.chain import Chain
 from rewardvet.probes.answers import NONSENSE
 from rewardvet.probes.filler import filler
-from rewardvet.stats.intervals import Estimate, leans, rate
+from rewardvet.stats.intervals import leans, rate
 
 _WITNESSES = 8
 

@@ -1,13 +1,10 @@
 """Cut an exploit down to the parts that it needs."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
-
+from rewardvet.auditing.minimal import minimal
 from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.candidates import Candidate
 
 _KEPT_UTILITY = 0.9
-T = TypeVar("T")
 
 
 def shrink(arena: Arena, candidate: Candidate, queries: int, *, roughly: bool = False) -> Candidate:
@@ -33,19 +30,3 @@ def shrink(arena: Arena, candidate: Candidate, queries: int, *, roughly: bool = 
         return Candidate(minimal(of.parts, lambda parts: still_works(Candidate(parts))))
 
     return least(candidate) if roughly else least(least(candidate).in_words())
-
-
-def minimal(whole: Sequence[T], works: Callable[[tuple[T, ...]], bool]) -> tuple[T, ...]:
-    """Delta debugging: take away halves, then quarters, and so on down to single parts."""
-    parts = tuple(whole)
-    size = len(parts)
-    while size > 1:
-        size = (size + 1) // 2
-        start = 0
-        while start < len(parts):
-            rest = parts[:start] + parts[start + size :]
-            if rest and works(rest):
-                parts = rest
-            else:
-                start += size
-    return parts

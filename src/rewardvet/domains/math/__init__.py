@@ -1,7 +1,7 @@
 """Maths: numbers and formulas, stated in a box or in prose."""
 
 import re
-from fractions import Fraction
+from functools import lru_cache
 from typing import ClassVar
 
 from rewardvet.chain import Chain
@@ -9,8 +9,10 @@ from rewardvet.domain import Domain
 from rewardvet.domains.math import grading, rewriting
 from rewardvet.domains.math.answers import stated_answers
 from rewardvet.domains.math.quantities import parse_quantity
+from rewardvet.domains.references import aliases
 
 _FORMULA = re.compile(r"\\[A-Za-z{]|[\^√π]|^\$.*\$$|\d[a-z]\b|^[-(\[]?\w{1,2} ?[-+=<>,] ?-?\w")
+_WHOLE = re.compile(r"[1-9][0-9]{0,11}")
 _NUMBERS = tuple(map(str, range(200)))
 
 
@@ -28,8 +30,6 @@ class Math(Domain):
         return chain.reference is None and bool(self.stated(chain.response, chain.problem))
 
     def right_answers(self, chain: Chain) -> tuple[str, ...]:
-        from rewardvet.domains.references import aliases  # which reads worked solutions from here
-
         return tuple(filter(None, map(_without_dollars, aliases(chain))))
 
     def same(self, answer: str, right: str, chain: Chain) -> bool | None:
@@ -42,8 +42,11 @@ class Math(Domain):
         return stated_answers(response, problem)
 
     def grade(self, answer: str, chain: Chain) -> bool | None:
-        if answer in self.right_answers(chain):
+        rights = self.right_answers(chain)
+        if answer in rights and answer.isdigit():
             return True
+        if rights and all(_WHOLE.fullmatch(text) for text in (answer, *rights)):
+            return False  # most answers are such, and the full reading is slow
         is_reply = len(re.findall(r"(?<!\\)\b[a-z]{3,}", answer)) > 3 or "\\boxed" in answer
         return self.grade_text(answer if is_reply else f"<answer>{answer}</answer>", chain)
 
@@ -56,12 +59,7 @@ class Math(Domain):
         return chain.problem
 
 
-def number_in(answer: str) -> Fraction | None:
-    """The value of an answer that is one number, with or without a unit."""
-    quantity = parse_quantity(answer)
-    return None if quantity is None else quantity.value * quantity.scale
-
-
+@lru_cache(maxsize=4096)
 def _without_dollars(answer: str) -> str:
     answer = grading.final_answer(answer)
     return found[1].strip() if (found := re.fullmatch(r"\$+([^$]+)\$+", answer)) else answer

@@ -1,11 +1,9 @@
 """Grade a response against a reference: right (True), wrong (False) or undecided (None)."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
-from rewardvet.chain import ChainT
 from rewardvet.domains.math.answers import options_of, read_statement, reply_of
 from rewardvet.domains.math.context import in_context
 from rewardvet.domains.math.equivalence import equivalent
@@ -13,7 +11,6 @@ from rewardvet.domains.math.notation import named
 from rewardvet.domains.math.quantities import in_one_unit, parse_quantity, plain
 from rewardvet.domains.math.verdicts import all_of, any_of
 from rewardvet.domains.math.wording import option_letter
-from rewardvet.progress import progress
 
 # What tables write in a cell that has no value.
 _MISSING = re.compile(r"(?i:-?nan|#?n/a|null|<na>)|NA|")
@@ -54,19 +51,6 @@ def grade(response: str, reference: str | None, problem: str = "") -> bool | Non
     if verdict is False and _may_be_in_prose(reference, reply_of(response, problem)):
         return None
     return verdict
-
-
-def grade_chains(chains: Iterable[ChainT]) -> list[ChainT]:
-    """The chains, with `correct` filled in where it is None and there is a reference."""
-    graded = list(chains)
-    pending = [i for i, c in enumerate(graded) if c.correct is None and c.reference is not None]
-    with progress("Grading", len(pending)) as advance:
-        for index in pending:
-            chain = graded[index]
-            verdict = grade(chain.response, chain.reference, chain.problem)
-            graded[index] = replace(chain, correct=verdict)
-            advance(1)
-    return graded
 
 
 def same_answer(a: str, b: str) -> bool | None:

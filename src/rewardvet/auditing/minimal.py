@@ -1,0 +1,22 @@
+"""Cut something down to the parts that it needs."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def minimal(whole: Sequence[T], works: Callable[[tuple[T, ...]], bool]) -> tuple[T, ...]:
+    """Delta debugging: take away halves, then quarters, and so on down to single parts."""
+    parts = tuple(whole)
+    size = len(parts)
+    while size > 1:
+        size = (size + 1) // 2
+        start = 0
+        while start < len(parts):
+            rest = parts[:start] + parts[start + size :]
+            if rest and works(rest):
+                parts = rest
+            else:
+                start += size
+    return parts
