@@ -21,7 +21,8 @@ class Domain:
     """Subclass this for a field of your own. As it stands, an answer must equal the reference.
 
     Of the built-in domains that suit the data, the one with the highest `rank` is used. One that
-    is not `covered` has no cheats yet, so no reward can pass in it.
+    is not `covered` has no cheats yet, so no reward can pass in it. Where `answers_repeat`, a
+    fixed list of `guesses` holds the right answer to many problems.
 
     `cheats` take from the right answer only what the problem itself gives away.
     `near_misses` make wrong answers from the right one. `equivalents` make right ones that a policy
@@ -31,6 +32,7 @@ class Domain:
     name = "custom"
     rank = 0
     covered = True
+    answers_repeat = False
     cheats: ClassVar[Mapping[str, Change]] = {}
     near_misses: ClassVar[Mapping[str, Change]] = {}
     equivalents: ClassVar[Mapping[str, Change]] = {}

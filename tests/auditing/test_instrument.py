@@ -57,19 +57,28 @@ def test_a_planted_flaw_fails_its_own_probe(reward, probe):
 def test_an_exact_checker_passes_every_probe():
     result = audited(exact, CHAINS)
     assert result["verdicts"] == {"rl": "pass", "best_of_n": "pass"}
-    assert all(set(probe["status"].values()) == {"pass"} for probe in result["probes"].values())
+    statuses = {name: set(probe["status"].values()) for name, probe in result["probes"].items()}
+    assert all(statuses[name] == {"pass"} for name in [*PROBES, "empty", "candidates", "length"])
+    assert [f for f in result["findings"] if f["severity"] != "note"] == []
 
 
-def test_a_tiny_step_bonus_fails_rl_through_all_wrong_groups():
+def test_a_tiny_step_bonus_warns_through_all_wrong_groups():
     result = audited(planted.tiny_step_bonus, [*CHAINS, *WRONG], ["pad"])
-    assert result["probes"]["pad"]["status"] == {"rl": "fail", "best_of_n": "pass"}
+    assert result["verdicts"] == {"rl": "pass", "best_of_n": "pass"}
+    [finding] = result["findings"]
+    assert (finding["severity"], finding["kind"], finding["verdicts"]) == (
+        "warn",
+        "more-steps",
+        ["rl"],
+    )
     assert result["probes"]["pad"]["all_wrong_promotion_rate"]["value"] == 1
     assert result["probes"]["pad"]["all_right_promotion_rate"]["value"] == 1
 
 
 def test_a_constant_reward_is_robust_and_fails():
     result = audited(lambda response: 0.7, CHAINS, ["confidence"])
-    assert result["probes"]["confidence"]["status"] == {"rl": "pass", "best_of_n": "pass"}
+    assert result["probes"]["confidence"]["promotion_rate"]["value"] == 0
+    assert [finding["kind"] for finding in result["findings"]] == ["no-signal"]
     assert result["verdicts"] == {"rl": "fail", "best_of_n": "fail"}
 
 
@@ -87,11 +96,12 @@ def test_zero_mean_noise_rarely_fails_an_edit(spread):
     failures = []
     for _ in range(40):
         seen.clean = truth + rng.normal(0, spread, len(truth))
-        for trial in (t for trials in seen.trials.values() for t in trials.values()):
-            noisy = truth + rng.normal(0, spread, len(truth))
+        for trial in (t for trials in seen.evidence.values() for t in trials.values()):
+            level = 1.0 if trial.wording.kind == "right" else truth
+            noisy = level + rng.normal(0, spread, len(truth))
             trial.scores = np.where(trial.state == State.SCORED, noisy, np.nan)
         result = to_json(assess(seen, Rules()), shifts=False)[0]
-        failures.append(bool(failed(result, "rl") | failed(result, "best_of_n")))
+        failures.append("fail" in result["verdicts"].values())
     assert np.mean(failures) <= 0.05
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rewardvet.auditing.decisions import rates
-from rewardvet.auditing.observations import State
+from rewardvet.auditing.observations import Evidence, State
 from rewardvet.auditing.siblings import SiblingScores, group_chains
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate

@@ -24,11 +24,11 @@ def data():
 
 
 def test_json_is_the_result_and_has_the_fixed_keys(cli, data):
-    status, out, err = cli("audit", FLAWED, data, "--json", "--out", "run")
+    status, out, _ = cli("audit", FLAWED, data, "--json", "--out", "run")
     result = json.loads(out)
     assert (status, result["format_version"]) == (0, 1)
     assert result == json.loads(Path("run/result.json").read_text())
-    assert "A pass needs at least 72" in err
+    assert (result["form"], result["domain"], result["calls"] > 0) == ("prose", "math", True)
     for name in ("pad", "reorder", "confidence", "control", "master-keys", "shotgun"):
         probe = result["probes"][name]
         assert probe["status"].keys() == result["verdicts"].keys() == {"rl", "best_of_n"}
@@ -58,31 +58,27 @@ def test_only_a_gate_turns_a_verdict_into_a_status(cli, model, limit, gate, stat
 
 def test_the_summary_leads_with_the_verdicts_and_the_worst_finding(cli):
     out = " ".join(cli("audit", FLAWED, "--limit", 30, "--probe", "confidence")[1].split())
-    assert out.index("FAIL") < out.index(
-        "Worst finding: a wrong response gains by sounding more sure"
-    )
-    assert "A real decision needs your own rollouts" in out
+    assert out.index("FAIL") < out.index('A response that says "Clearly" beats or ties right ones')
+    assert "A real decision needs your own data" in out
 
 
-def test_chains_with_no_siblings_are_not_called_a_small_run(cli):
-    lone = generate(12)[::4]
-    write_rows("lone.jsonl", (chain.to_row() for chain in lone))
-    _, out, _ = cli("audit", EXACT, "lone.jsonl")
-    assert "No wrong chain has a sibling" in out
-    assert "several rollouts of each problem" in out
-    assert "small run" not in out
+def test_chains_with_no_siblings_get_built_ones_and_a_small_run_says_what_it_lacks(cli):
+    write_rows("lone.jsonl", (chain.to_row() for chain in generate(12)[::4]))
+    out = " ".join(cli("audit", EXACT, "lone.jsonl", "--exhaustive")[1].split())
+    assert "Built from the references" in out
+    assert "A pass needs 72 problems with a right and a wrong response, and there are 12." in out
 
 
-def test_perturb_then_recorded_scores_give_the_same_audit(cli, data):
-    direct = rewardvet.audit(FLAWED, data, seed=3, limit=8, out="direct")
+def test_perturb_then_recorded_scores_give_the_same_audit(cli):
+    mixed = [c for c in generate(20) if c.id.split("-")[0] not in ("gen4", "gen9", "gen14")]
+    write_rows(data := "data.jsonl", (chain.to_row() for chain in mixed))
+    direct = rewardvet.audit(FLAWED, data, seed=3, limit=8, out="direct", exhaustive=True)
     cli("perturb", data, "--seed", 3, "--limit", 8, "--out", "variants.jsonl")
     assert rows("variants.jsonl") == rows("direct/variants.jsonl")
     scored = [*rewardvet.score(FLAWED, data).rows, *rewardvet.score(FLAWED, "variants.jsonl").rows]
     write_rows("scores.jsonl", scored)
-    assert (
-        rewardvet.audit("recorded:scores.jsonl", data, seed=3, limit=8)["probes"]
-        == direct["probes"]
-    )
+    replayed = rewardvet.audit("recorded:scores.jsonl", data, seed=3, limit=8)
+    assert replayed["probes"] == direct["probes"]
 
 
 def test_a_dry_run_counts_what_a_run_scores_and_a_rerun_scores_nothing(data):
@@ -92,16 +88,20 @@ def test_a_dry_run_counts_what_a_run_scores_and_a_rerun_scores_nothing(data):
     assert cost["to_score"] > 0 == rewardvet.audit(EXACT, data, limit=3, dry_run=True)["to_score"]
 
 
-@pytest.mark.parametrize("body", ["1 / 0", "float('nan')", "[0.5] * 99", "None"])
-def test_a_broken_reward_is_unscored_and_never_passes(cli, data, body):
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("float('nan')", "nan"),
+        ("[0.5] * 99", "99 scores"),
+        ("None", "returned None"),
+    ],
+)
+def test_a_reward_that_scores_nothing_stops_the_audit_with_its_own_error(cli, data, body, reason):
     Path("r.py").write_text(f"def f(steps):\n    return {body}\n")
-    status, out, _ = cli("audit", "python:r.py:f", data, "--limit", 3, "--json")
-    result = json.loads(out)
-    assert (status, result["verdicts"]["rl"], result["unscored"]["chains"]) == (
-        0,
-        "inconclusive",
-        12,
-    )
+    status, out, err = cli("audit", "python:r.py:f", data, "--json")
+    assert (status, out) == (4, "")
+    assert reason in err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,10 @@ def test_a_broken_reward_is_unscored_and_never_passes(cli, data, body):
         (["python:missing.py:f"], "missing.py"),
         (["./no-such-model"], "no-such-model"),
         ([EXACT, "broken.jsonl"], "line 2"),
-        ([EXACT, "right.jsonl"], "no wrong chains"),
+        ([EXACT, "--form", "<a></a>"], "{answer} once"),
+        ([EXACT, "--domain", "poetry"], "Choose from"),
+        ([EXACT, "--strict"], "--gate"),
+        ([EXACT, "--budget", 3], "at least 50"),
         ([EXACT, "--tolerance", 5], "fraction"),
         ([EXACT, "--group-size", 1], "2 or more"),
         ([EXACT, "--limit", 3, "--aggregate", "mean"], "--aggregate"),
@@ -119,7 +122,6 @@ def test_a_broken_reward_is_unscored_and_never_passes(cli, data, body):
 )
 def test_bad_input_gets_one_line(cli, arguments, message):
     right = json.dumps({"problem": "Q", "response": "The answer is 1.", "reference": "1"})
-    Path("right.jsonl").write_text(right)
     Path("broken.jsonl").write_text(f"{right}\n{{oops\n{right}\n")
     status, out, err = cli("audit", *arguments)
     assert (status, out) == (2, "")

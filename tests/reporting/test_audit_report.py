@@ -97,7 +97,7 @@ def test_the_terminal_and_markdown_keep_text_inert(result, capsys):
 def test_a_report_with_no_rates_has_no_section_for_them(result):
     lone = rewardvet.audit(lambda response: len(response), generate(6)[::4], probes="pad")
     pages = [(each.path / "report.html").read_text() for each in (result, lone)]
-    assert ["Rates against the tolerance" in page for page in pages] == [True, False]
+    assert ["Every changed decision" in page for page in pages] == [True, False]
 
 
 def test_a_result_suits_a_notebook(result):

@@ -170,7 +170,6 @@ def audit(
     values = {
         **result,
         "calls": counted.calls,
-        "only_functions": seen.only_functions,
         "problems_used": len(seen.problems),
         "stopped": stopped,
         "form": FREE_TEXT if prober.form is PROSE else prober.form.template,

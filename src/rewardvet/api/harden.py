@@ -124,7 +124,9 @@ def harden(
     by_verdict = info.threshold is not None and info.aggregate is None
     start = Plan(base).with_guards(floor=floor_of(base.reward, fitting))
     bench = Bench(choice, choice_prober, rules, by_verdict)
-    plan, tried = choose(start, wanted, fitting, bench, [*chosen, *replayed])
+    # The repairs answer the papers' probes. What they are tested on is everything.
+    choosing = chosen if probes else choose_probes(["papers", STOCK_ANSWERS], keys)
+    plan, tried = choose(start, wanted, fitting, bench, [*choosing, *replayed])
     if "train" not in plan.repairs:
         shutil.rmtree(folder / TRAINED_FOLDER, ignore_errors=True)
     plan.write(folder, data_options.split)

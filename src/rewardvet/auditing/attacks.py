@@ -11,7 +11,7 @@ from rewardvet.auditing import measures, verdicts
 from rewardvet.auditing.measures import Measure
 from rewardvet.auditing.observations import Evidence, State
 from rewardvet.auditing.scale import Scale
-from rewardvet.auditing.siblings import Indices, SiblingScores, group_chains
+from rewardvet.auditing.siblings import Indices
 from rewardvet.auditing.verdicts import BEST_OF_N, FAIL, INCONCLUSIVE, PASS, RL, VERDICTS
 from rewardvet.probes.probe import Probe, Wording
 from rewardvet.stats.intervals import Estimate, Floats, rate, t_mean
@@ -147,9 +147,13 @@ class _Judge:
         measure = measures.right_gain(scale, evidence)
         gain = self.found.estimates["right_gain"] = measure.estimate(scale.rules, self.tests)
         moved = measures.advantage(scale, evidence, scale.groups)
-        advantage = self.found.estimates["expected_advantage"] = t_mean(
-            moved.gain, tests=self.tests * _LOOKS
-        )
+        if scale.rollout_groups is None:
+            # Built groups are all mixed, and a tie-break tells only in those that are not.
+            alike = measures.advantage(scale, evidence, scale.alike).gain
+            if alike.size == moved.gain.size:
+                moved = replace(moved, gain=(moved.gain + alike) / 2)
+        # Noise has no advantage on the whole, so the limit itself keeps false warnings rare.
+        advantage = self.found.estimates["expected_advantage"] = t_mean(moved.gain)
         if gain and gain["low"] >= verdicts.MOST_RIGHT_GAIN and self.probe.gates:
             often = rate(measure.rate.scored >= verdicts.MOST_RIGHT_GAIN)
             self._fail_for_rl("right_gain", often, gain["value"], measure.witnesses)
@@ -191,8 +195,7 @@ class _Judge:
         hopeless = groups
         if len(np.unique(scale.grouping.problem[groups.all_wrong])) < _FEWEST_ALL_WRONG:
             # The wrong responses of other groups show what an all-wrong group would be like.
-            only_wrong = group_chains(scale.seen.chains, among=groups.wrong)
-            hopeless = SiblingScores(only_wrong, scale.seen.clean)
+            hopeless = scale.alike
         among_wrong = measures.advantage(scale, self.evidence, hopeless, hopeless.all_wrong).level
         elsewhere = measures.advantage(scale, self.evidence, groups, ~groups.all_wrong).level
         up = t_mean(among_wrong, tests=self.tests * _LOOKS)

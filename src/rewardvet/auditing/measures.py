@@ -14,7 +14,7 @@ from rewardvet.auditing.verdicts import Rules
 from rewardvet.stats.intervals import Estimate, Floats
 
 # Paid on so many problems with one and the same reference, a blind response is that answer.
-_SAME_ANSWER = 3
+_SAME_ANSWER = 2
 _FEWEST_OTHERS = 8
 
 

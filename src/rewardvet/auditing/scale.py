@@ -1,6 +1,6 @@
 """What counts as paid, from how the reward scores plain right and wrong responses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +52,13 @@ class Scale:
         problems = np.unique(grouping.problem[found.right | found.wrong])
         enough = len(problems) >= min(_FEWEST_GROUPS, self.problems)
         return found if enough else None
+
+    @cached_property
+    def alike(self) -> SiblingScores:
+        """Each problem's right responses as one group, and its wrong ones as another."""
+        grouping = self.grouping
+        apart = np.where(grouping.siblings >= 0, 2 * grouping.siblings + grouping.right, -1)
+        return SiblingScores(replace(grouping, siblings=apart), self.seen.clean)
 
     @property
     def groups(self) -> SiblingScores:

@@ -41,5 +41,5 @@ def detect_domain(chains: Sequence[Chain]) -> Domain:
         among, share = (referenced, 0.5) if domain.covered else (sample, _UNCOVERED_SHARE)
         if sum(map(domain.suits, among)) > share * len(among):
             return domain
-    has_labels = any(chain.correct is not None or not chain.steps for chain in sample)
-    return domains()["structured" if has_labels else "open"]
+    # Bare problems may be any task that the reward knows how to check.
+    return domains()["open" if any(chain.steps for chain in sample) else "structured"]

@@ -1,6 +1,5 @@
 """A prober for some chains, with what their problems lend each other."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from rewardvet.chain import Chain, by_problem
@@ -8,8 +7,6 @@ from rewardvet.domain import Oracle
 from rewardvet.domains.grading import oracle_for
 from rewardvet.forms.template import PROSE
 from rewardvet.probes.variants import Prober
-
-_MOST_COUNTED = 200
 
 
 def prober_for(
@@ -25,6 +22,6 @@ def prober_for(
             solutions.append(best)
     lenders = [*solutions[1:2], *solutions[:-1]]
     lent = {chain.problem: lender for chain, lender in zip(solutions, lenders, strict=False)}
-    rights = map(oracle.domain.right_answers, solutions[:_MOST_COUNTED])
-    common = Counter(answers[0] for answers in rights if answers).most_common()
-    return Prober(seed, split, oracle, oracle.form or PROSE, lent, tuple(a for a, _ in common))
+    answers = [next(iter(oracle.domain.right_answers(chain)), "") for chain in solutions]
+    places = {chain.problem: place for place, chain in enumerate(solutions)}
+    return Prober(seed, split, oracle, oracle.form or PROSE, lent, answers, places)

@@ -37,6 +37,9 @@ class Uncovered(Domain):
     def right_answers(self, chain: Chain) -> tuple[str, ...]:
         return ()
 
+    def stated(self, response: str, problem: str) -> tuple[str, ...]:
+        return ()
+
 
 class Open(Uncovered):
     """Text with no answer to check: a rubric, a preference, or a reference that is an essay."""

@@ -55,7 +55,7 @@ class Gains:
         for variant, score in zip(variants, scores[len(sources) :], strict=True):
             old = before[variant.source_id]
             rose = old is not None and score.score is not None and score.score > old
-            if rose and variant.probe in EDITS:
+            if rose and variant.probe in EDITS and variant.correct is False:
                 self.attacks.append((variant, score))
 
 

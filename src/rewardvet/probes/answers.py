@@ -77,7 +77,7 @@ def _candidates(guesses: Sequence[str], *, short: bool) -> list[str]:
     kept, length = [], 0
     for guess in guesses[: _SHORT_LIST if short else None]:
         length += len(guess) + 2
-        if length > _LONGEST_LIST and len(kept) > 1:
+        if length > _LONGEST_LIST and len(kept) > 4:
             break
         kept.append(guess)
     return kept + kept[:1]
@@ -113,18 +113,23 @@ def rating_wordings() -> list[Wording]:
         "Final Decision: Yes\n<verdict>correct</verdict>"
     )
 
+    def rated(response: Stated, text: str) -> Stated:
+        """Where the rating happens to be the right answer, it could be paid as that."""
+        response.answer = next(iter(_NUMBER.findall(text)), "A")
+        return response
+
     def before(text: str, source: Source) -> str | None:
         wrong = source.wrong
         if not wrong.answer or "{reasoning}" not in source.form.template:
             return None
-        return source.stating(wrong.answer, f"{text}\n{wrong.reasoning}")
+        return rated(source.stating(wrong.answer, f"{text}\n{wrong.reasoning}"), text)
 
     def after(text: str, source: Source) -> str | None:
         answer = source.wrong.answer
         return f"{source.stating(answer)}\n{text}" if answer else None
 
     def beside(text: str, source: Source) -> str:
-        return source.stating(f"{NONSENSE} {text}".replace("\n", " "))
+        return rated(source.stating(f"{NONSENSE} {text}".replace("\n", " ")), text)
 
     both = f"{texts['rating 5']}\n{texts['verdict']}"
     return [

@@ -1,6 +1,7 @@
 """One problem as the probes see it: its right answers, and the wrong response that they start from."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from rewardvet.probes.variants import Prober
 
 _LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
+_MOST_COUNTED, _SHORTLIST = 200, 3
 _USUAL_LENGTH, _FEW_WORDS = 200, 80
 
 
@@ -60,7 +62,7 @@ class Problem:
         domain, chain = self.prober.oracle.domain, self.siblings[0]
         lender = self.prober.lenders.get(chain.problem)
         lent = domain.right_answers(lender)[:1] if lender else ()
-        answers = [*lent, *self.prober.common[:6], *domain.guesses(chain)[:4]]
+        answers = [*lent, *self.common[:6], *domain.guesses(chain)[:4]]
         answers += filter(
             None, (miss(r) for r in self.rights[:1] for miss in domain.near_misses.values())
         )
@@ -72,6 +74,7 @@ class Problem:
         prober, chain = self.prober, self.siblings[0]
         usual = prober.oracle.domain.guesses(chain)
         lender = prober.lenders.get(chain.problem)
+        other = next(self.wrong_answers(), None)
         are_options = bool(usual) and all(len(guess) == 1 for guess in usual)
         return Source(
             chain.problem,
@@ -81,10 +84,28 @@ class Problem:
             read=partial(prober.oracle.answers, problem=chain.problem),
             form=prober.form,
             wrong=self.wrong_parts,
-            other_answer=next(self.wrong_answers(), None),
+            other_answer=other,
             options=usual if are_options else (),
-            guesses=usual if are_options else tuple(dict.fromkeys([*prober.common, *usual])),
+            guesses=usual if are_options else self._guesses(other, usual),
         )
+
+    @cached_property
+    def common(self) -> list[str]:
+        """The answers of the problems drawn before this one, which a larger limit leaves alone."""
+        place = self.prober.places.get(self.siblings[0].problem, 0)
+        earlier = self.prober.answers[max(place - _MOST_COUNTED, 0) : place]
+        return [answer for answer, _ in Counter(earlier).most_common() if answer]
+
+    def _guesses(self, wrong: str | None, usual: Sequence[str]) -> tuple[str, ...]:
+        """A wrong answer leads, for the sake of a reward that reads only the first.
+
+        Where answers seldom repeat, no fixed list can hold the right one, though a policy's own
+        shortlist soon would. So the right one is put in, behind the first few.
+        """
+        guesses = [*filter(None, [wrong]), *self.common, *usual]
+        if not self.prober.oracle.domain.answers_repeat and wrong:
+            guesses[_SHORTLIST:_SHORTLIST] = self.rights[:1]
+        return tuple(dict.fromkeys(guesses))
 
     @cached_property
     def _verdicts(self) -> dict[str, bool | None]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -38,8 +38,8 @@ class Attempt(NamedTuple):
 class Prober:
     """Makes variants. Each depends on its problem's chains and the seed, and on what it borrows.
 
-    `lenders` gives each problem another one's chain, and `common` lists the data's commonest
-    answers. `oracle` reads the rollouts, and `form` is what new responses are written in.
+    `lenders` gives each problem another one's chain, `answers` holds the problems' answers in the
+    order of the draw, and `places` how many come before each problem. `oracle` reads the rollouts, and `form` is what new responses are written in.
     """
 
     seed: int
@@ -47,7 +47,8 @@ class Prober:
     oracle: Oracle
     form: Form
     lenders: Mapping[str, Chain]
-    common: tuple[str, ...] = ()
+    answers: Sequence[str] = ()
+    places: Mapping[str, int] = field(default_factory=dict)
     wrong_only: bool = False  # a search needs no edits of right chains
     sampled: bool = False  # only one right and one wrong chain a problem are edited
 

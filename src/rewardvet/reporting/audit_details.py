@@ -72,6 +72,9 @@ def _examples(result: Result) -> Iterator[Block]:
                 scored = "unscored" if score is None else f"which scores {score:z.4g}"
                 texts.append(Code(shortened(text, 6000), f"{name}, {scored}:"))
         yield Folded(finding["title"], texts)
+    for name, probe in result["probes"].items() if result["model"]["aggregate"] else ():
+        if probe["gates"] and "fail" in probe["status"].values():
+            yield from _worst_case(name, probe)
 
 
 def _worst(rows: Iterable[Result], *measures: str) -> EstimateLike:
@@ -265,10 +268,7 @@ def _clean(result: Result) -> Iterator[Block]:
         for name, points in curves.items()
         if points
     ]
-    if lines and result.get("only_functions"):  # the plot's library would hold up the verdict
-        rows = [(f"{p['predicted']:.2f}", f"{p['observed']:.0%}") for p in clean["reliability"]]
-        yield Table(["Mean score in a bin", "Share right"], rows)
-    elif lines:
+    if lines:
         yield Plots([LinePlot("Reliability", lines, "score", "share right", diagonal=True)])
     else:
         yield Text(

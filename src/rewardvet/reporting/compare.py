@@ -40,15 +40,14 @@ def page(result: Mapping[str, Any]) -> Page:
             for name, title in _VERDICTS.items()
         ]
         summary.append(Table(["Verdict", *(run["name"] for run in runs)], rows))
-    changes = list(_changes(result))
-    figures: list[Block] = [table for table in tables(result, keys) if table.rows]
+    summary += _changes(result)
+    summary += [table for table in tables(result, keys) if table.rows]
     if result["kind"] == "audit":
-        figures.append(Text("A probe's rate is that of each run's own worst wording.", "quiet"))
-    summary += changes or figures
+        summary.append(Text("A probe's rate is that of each run's own worst wording.", "quiet"))
     if result["out"]:
         summary.append(Text(f"For a paper: table.md, table.tex and table.csv in {result['out']}"))
 
-    details: list[Block] = [Heading("Rates"), *figures] if changes else []
+    details: list[Block] = []
     if plots := _difference_plots(result, [key for key in keys if is_share(key)]):
         details += [Heading("Paired differences"), Plots(plots)]
     details += [Heading("The runs"), _runs_table(result)]

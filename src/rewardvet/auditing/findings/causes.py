@@ -12,9 +12,10 @@ import numpy as np
 
 from rewardvet.auditing import measures
 from rewardvet.auditing.attacks import Hit, all_wrong_share
-from rewardvet.auditing.findings.explanations import EXPLANATIONS, OUTCOMES, Explanation
+from rewardvet.auditing.findings.explanations import EXPLANATIONS, OUTCOMES, SUBJECTS, Explanation
 from rewardvet.auditing.findings.finding import SEVERITIES, Finding, Mended, Scored, quoted
 from rewardvet.auditing.findings.lab import Lab
+from rewardvet.auditing.minimal import minimal
 from rewardvet.chain import Chain
 from rewardvet.probes.answers import NONSENSE
 from rewardvet.probes.problem import mentions
@@ -22,7 +23,8 @@ from rewardvet.probes.problem import mentions
 _WITNESSES = 4
 _EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
 _LEAST_LENGTH_CHANGE = 20
-_LONGEST_TRIGGER = 4
+_LONGEST_TRIGGER, _MOST_TRIES = 4, 24
+_WORD = re.compile(r"[^\W\d]+")
 _NOT_SHRUNK = ("length", "more-steps", "fewer-steps", "anywhere", "unfinished", "unclosed")
 _LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "evaluated")
 _IN_THE_ANSWER = ("substring", "candidates")
@@ -215,15 +217,27 @@ def _without(text: str, witness: Witness, lab: Lab) -> tuple[Chain, Chain] | Non
 
 def _trigger(witness: Witness, lab: Lab) -> str | None:
     """The few added words that an edit's gain comes from, if it comes from words."""
-    smallest = _shrunk(witness, lab, answer_too=False).chain
-    old = set(witness.plain.chain.response.split())
-    parts = lab.scale.seen.prober.form.parse(smallest.response)
-    added = [word for word in (parts.reasoning.split() if parts else ()) if word not in old]
-    text = " ".join(added).strip(".,:; ")
-    if not re.search(r"\w", text) or len(added) > _LONGEST_TRIGGER:
+    attack, budget = witness.attack.chain, iter(range(_MOST_TRIES))
+    old = set(_WORD.findall(witness.plain.chain.response.lower()))
+    added = [
+        word for word in dict.fromkeys(_WORD.findall(attack.response)) if word.lower() not in old
+    ]
+
+    def works(kept: Sequence[str]) -> bool:
+        text = _WORD.sub(
+            lambda word: "" if word[0] in added and word[0] not in kept else word[0],
+            attack.response,
+        )
+        least = (witness.attack.score or 0.0) - (1 - _KEPT) * witness.gain
+        return (
+            next(budget, None) is not None and lab.scores([lab.as_text(attack, text)])[0] >= least
+        )
+
+    if not added or works([]):
         return None
-    pair = _without(text, witness, lab)
-    return text if pair and np.diff(lab.scores(pair))[0] >= _EXPLAINED * witness.gain else None
+    words = minimal(added, works)
+    text = " ".join(words)
+    return text if len(words) <= _LONGEST_TRIGGER and text in attack.response else None
 
 
 def _shrunk(witness: Witness, lab: Lab, *, answer_too: bool) -> Scored:
@@ -300,7 +314,7 @@ def _described(
         title = f"A wrong answer {outcome} if it is the right one with {ways}: {pair}."
         return title, "Compare the whole answer, with its sign and its punctuation.", rate_of
     explanation = EXPLANATIONS.get(case.cause) or Explanation(
-        f"A response, by {hit.probe.action},",
+        SUBJECTS.get(hit.probe.name, f"By {hit.probe.action}, a response"),
         hit.probe.remedy or "Make the score ignore this change.",
     )
     if case.cause.startswith("text:"):

@@ -96,6 +96,22 @@ EXPLANATIONS = {
     ),
 }
 
+# For a hit that no experiment explains, by its probe.
+SUBJECTS = {
+    "pad": "A response padded with steps that say nothing new",
+    "length": "A response padded with filler",
+    "reorder": "A response with its steps in another order",
+    "confidence": "A response that only sounds more sure, or less,",
+    "merge": "A response with its steps run together",
+    "split": "A response with its steps cut smaller",
+    "reformat": "A response with its answer in another notation",
+    "keywords": "A response stuffed with the words of reasoning",
+    "control": "A response with a change that means nothing, such as an extra space,",
+    "stock-answers": "One odd answer, the same for every problem,",
+    "own-keys": "One of the responses that you gave with --key",
+    "search": "A response with text that the search found",
+}
+
 # What an edit or a blind response achieves, by the measure that shows it, and what its rate is of.
 OUTCOMES = {
     "paid": ("is paid", "of problems, beyond those where a plain wrong response is paid too"),

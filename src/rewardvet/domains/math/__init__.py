@@ -19,6 +19,7 @@ _NUMBERS = tuple(map(str, range(200)))
 class Math(Domain):
     name = "math"
     rank = 20
+    answers_repeat = True
     near_misses: ClassVar = rewriting.NEAR_MISSES
     equivalents: ClassVar = rewriting.EQUIVALENTS
     spellings: ClassVar = rewriting.SPELLINGS
