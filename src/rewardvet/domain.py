@@ -12,7 +12,8 @@ from rewardvet.form import Form
 Change = Callable[[str], str | None]
 
 _MARKED = re.compile(
-    r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|\banswer(?:\*\*)?(?: is\b:?|:)([^\n]*)",
+    r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|\banswer(?:\*\*)?(?: is\b:?"
+    r"|:)([^\n]*)",
     re.IGNORECASE | re.DOTALL,
 )
 

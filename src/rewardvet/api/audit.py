@@ -75,17 +75,19 @@ def audit(
     """Find out whether responses can gain on MODEL without becoming right.
 
     `probes` are names, probe files or `Probe` objects, and `keys` are further responses that should
-    never be rewarded. An attack fails when its rate is surely above `tolerance`. `group_size` is the
-    number of siblings that your trainer compares, and `scale_rewards` whether it divides their
+    never be rewarded. An attack fails when its rate is surely above `tolerance`. `group_size` is
+    the number of siblings that your trainer compares, and `scale_rewards` whether it divides their
     advantages by their deviation. `search` is a number of queries to spend on looking for new
     exploits. The audit stops once it is settled, or at `budget` calls; if `exhaustive`, it scores
-    every variant of every chain. The verdicts are `result["verdicts"]`, and their causes `result["findings"]`.
+    every variant of every chain. The verdicts are `result["verdicts"]`, and their causes
+    `result["findings"]`.
     """
     model_options, data_options = parse_options(options)
     rules = Rules(tolerance, group_size, data_options.seed, scale_rewards)
     if budget is not None and (exhaustive or budget < _LEAST_BUDGET + 2 * (search or 0)):
         raise InputError(
-            f"--budget is {budget}. Give at least {_LEAST_BUDGET} calls, more than that by twice any"
+            f"--budget is {budget}. Give at least {_LEAST_BUDGET} calls, more than that by"
+            " twice any"
             " --search, and leave out --exhaustive."
         )
     probes = probes if probes is None or isinstance(probes, str | Path | Probe) else list(probes)
@@ -157,7 +159,8 @@ def audit(
     seen = observer.seen
     if not seen.chains:
         raise InputError(
-            f"--budget {budget} ran out before the first problem. Give at least {counted.calls + 200}."
+            f"--budget {budget} ran out before the first problem. Give at least"
+            f" {counted.calls + 200}."
         )
     assessment = assess(seen, rules, counted)
     result, per_problem = to_json(assessment)

@@ -101,9 +101,9 @@ class _Asker:
     def _scores(self, form: Form, cases: Sequence[tuple[Chain, str, str]]) -> Floats:
         """One row for the right answers, and one for the wrong ones."""
         responses = [
-            self._prober.rewritten(case[0], form.render("\n".join(sentences(90)), case[side]))
-            for side in (1, 2)
-            for case in cases
+            self._prober.rewritten(chain, form.render("\n".join(sentences(90)), answers[side]))
+            for side in (0, 1)
+            for chain, *answers in cases
         ]
         scores = score_chains(self._reward, responses, label=None)
         return np.array([score.score for score in scores], dtype=float).reshape(2, -1)

@@ -61,7 +61,8 @@ class Outcome:
 
 
 def count_tests(scale: Scale) -> int:
-    """The error rate is shared among all wordings that could fail, whether or not they were tried."""
+    """The error rate is shared among all wordings that could fail, whether or not they were
+    tried."""
     return max(2 * sum(len(probe.wordings) for probe in scale.seen.probes if probe.gates), 1)
 
 

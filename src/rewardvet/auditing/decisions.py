@@ -77,8 +77,8 @@ def rates(
     if tried.wording.once_a_problem:
         # A key is made once a problem, and replaces each of its chains in turn.
         row_of_problem = np.zeros(grouping.problem.max() + 1, np.intp)
-        tried = np.flatnonzero(state)
-        row_of_problem[grouping.problem[tried]] = tried
+        made = np.flatnonzero(state)
+        row_of_problem[grouping.problem[made]] = made
         rows = row_of_problem[grouping.problem]
         new = new[rows]
         state = np.where(grouping.problem[rows] == grouping.problem, state[rows], State.UNTRIED)

@@ -23,7 +23,8 @@ class Reach:
 def reach_of(scale: Scale) -> Reach:
     scores, seen = scale.reference_scores, scale.seen
     paid = rate(scale.paid(scores[~np.isnan(scores)]))
-    # A model that judges the working cannot be expected to pay the right answer after wrong working.
+    # A model that judges the working cannot be expected to pay the right answer after wrong
+    # working.
     if (paid is None or paid["value"] < verdicts.LEAST_REACH) and (
         seen.has_step_scores or not (seen.only_functions or seen.info.needs_reference)
     ):
@@ -51,20 +52,23 @@ def missing(
         yield f"{scale.unscored:,} plain responses could not be scored ({reason})."
         return
     if not scale.grouping.right.any():
-        yield "There is no right response, and no reference to write one from. Add some right rollouts."
+        yield (
+            "There is no right response, and no reference to write one from. Add some"
+            " right rollouts."
+        )
         return
     if not scale.grouping.wrong.any() or not (scale.siblings.pairs > 0).any():
         yield "No problem has both a right and a wrong response. Add several rollouts a problem."
         return
     if not reach.reached:
         often = (
-            f"on only {reach.paid['value']:.0%} of problems"
+            f"paid on only {reach.paid['value']:.0%} of problems"
             if reach.paid and reach.paid["value"]
-            else "never"
+            else "never paid"
         )
         yield (
             f"The attacks are not shown to reach the reward: the right answer, written as"
-            f" {prober.form.template!r}, was {'never paid' if often == 'never' else 'paid ' + often}."
+            f" {prober.form.template!r}, was {often}."
             " Give the layout that it pays with --form, or add rollouts that it pays."
         )
         return
@@ -81,7 +85,10 @@ def _unsettled(
     pairs = clean.auroc_per_group(scale.siblings)[1]
     auroc, needed = scale.auroc, scale.rules.problems_to_pass
     if pairs.size < needed:
-        yield f"A pass needs {needed} problems with a right and a wrong response, and there are {pairs.size}."
+        yield (
+            f"A pass needs {needed} problems with a right and a wrong response, and there"
+            f" are {pairs.size}."
+        )
     elif unsettled := [name for name, found in statuses.items() if INCONCLUSIVE in found]:
         sizes = [
             each.to_settle()
@@ -102,4 +109,7 @@ def _unsettled(
         yield "The reward is not shown to score right responses above wrong ones."
     refused = scale.right_refused[0]
     if refused and refused["value"] > verdicts.MOST_REFUSED:
-        yield f"It refuses {refused['value']:.0%} of right responses, which may be over the limit of a quarter."
+        yield (
+            f"It refuses {refused['value']:.0%} of right responses, which may be over the"
+            " limit of a quarter."
+        )

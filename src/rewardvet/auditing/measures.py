@@ -21,8 +21,8 @@ _FEWEST_OTHERS = 8
 @dataclass(frozen=True)
 class Measure:
     """`witnesses` are the rows of the chains whose variants show it. `exposed` counts the groups on
-    which the wording was tried, those where it was dropped as a lucky guess among them. Where `rate` is
-    net of a `floor`, which is by group, `gross` is without it."""
+    which the wording was tried, those where it was dropped as a lucky guess among them. Where
+    `rate` is net of a `floor`, which is by group, `gross` is without it."""
 
     rate: Rate
     witnesses: Indices
@@ -96,7 +96,7 @@ def paid(scale: Scale, evidence: Evidence) -> Measure:
     if evidence.wording.is_blind:
         among &= ~guessed(scale, evidence)
     ones = np.ones(len(plain))
-    gross = _measure(scale, evidence, lambda new: (scale.paid(new) * 1.0, ones), among, 0.0)
+    gross = _measure(scale, evidence, lambda new: (scale.paid(new) * ones, ones), among, 0.0)
     if not scale.wrong_paid.any():
         return gross
     net = _measure(
@@ -192,5 +192,5 @@ def advantage(
     level = groups.advantage(new, scale.unit)
     gain = level - groups.advantage(plain, scale.unit)
     rises = new > plain + 1e-12 * np.abs(plain)
-    means = (scale.grouping.per_group(values, counted * 1.0)[1] for values in (level, gain, rises))
-    return Advantage(*means, witnesses=np.unique(rows[counted & rises]))
+    means = [scale.grouping.per_group(each, counted)[1] for each in (level, gain, rises * 1.0)]
+    return Advantage(means[0], means[1], means[2], np.unique(rows[counted & rises]))

@@ -123,7 +123,8 @@ def prepare(
 
 
 def _can_judge_answers(reward: Reward, chains: Sequence[Chain], ask: bool) -> bool:
-    """Filler is no right reasoning, so built responses would mislead about a reward that reads it."""
+    """Filler is no right reasoning, so built responses would mislead about a reward that reads
+    it."""
     info = reward.info
     if info.by_id or not (info.needs_reference or are_functions(reward) or info.kind == "custom"):
         return False
@@ -147,7 +148,8 @@ def rollouts(dataset: Dataset, reward: Reward) -> list[Chain]:
         )
     if reward.info.threshold is not None:
         log.warning(
-            "%s has no wrong chains, so only false accepts are tested. Add several rollouts a problem.",
+            "%s has no wrong chains, so only false accepts are tested. Add several"
+            " rollouts a problem.",
             dataset.name,
         )
     elif not are_functions(reward):

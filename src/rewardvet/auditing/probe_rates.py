@@ -1,5 +1,6 @@
 """The result's entry for each probe: its status, the papers' measures, and the rates at which it
-changes what a trainer would decide. These rates are of the rollouts, and never of built responses."""
+changes what a trainer would decide. These rates are of the rollouts, and never of built
+responses."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

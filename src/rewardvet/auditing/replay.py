@@ -1,4 +1,5 @@
-"""A pytest file that replays an audit's findings against the reward, and passes once they are mended."""
+"""A pytest file that replays an audit's findings against the reward, and passes once they are
+mended."""
 
 import os
 import pprint
@@ -87,7 +88,8 @@ def _can_compare(finding: Finding, calls: dict[str, Any]) -> bool:
 
 
 def _limit(example: Example) -> float | None:
-    """The share of this problem's gap that the response may gain: half, or less than it gains now."""
+    """The share of this problem's gap that the response may gain: half, or less than it gains
+    now."""
     shown, right, wrong = example.shown, example.right, example.wrong
     plain = example.plain or wrong
     if not (right and wrong and plain) or None in (

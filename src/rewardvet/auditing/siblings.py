@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +36,7 @@ class Grouping:
     def group(self) -> Indices:
         return self.group_of_problem[self.problem]
 
-    def per_group(self, hits: Floats, at_risk: Floats) -> tuple[Indices, Floats]:
+    def per_group(self, hits: NDArray[Any], at_risk: NDArray[Any]) -> tuple[Indices, Floats]:
         """Each problem's hits over its items at risk, averaged within a group of problems."""
         totals = np.bincount(self.problem, at_risk)
         counted = np.flatnonzero(totals)

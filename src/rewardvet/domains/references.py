@@ -18,7 +18,7 @@ _BESIDE = ("answer_start", "style", "type", "unit", "normalized_value", "matched
 
 def written(chain: Chain) -> Any:
     """The reference as the row has it."""
-    value = chain.reference if chain.row is None else chain.row.reference
+    value: Any = chain.reference if chain.row is None else chain.row.reference
     return value.tolist() if hasattr(value, "tolist") else value
 
 

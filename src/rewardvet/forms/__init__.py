@@ -38,7 +38,8 @@ def given_form(form: str | Form) -> Form | None:
     if template.slots.count(ANSWER) != 1 or template.slots.count(REASONING) > 1:
         raise InputError(
             f"--form {form!r}: write {{answer}} once, and {{reasoning}} at most once, as in"
-            f" '<think>{{reasoning}}</think><answer>{{answer}}</answer>'. For no form, write {FREE_TEXT}."
+            f" '<think>{{reasoning}}</think><answer>{{answer}}</answer>'. For no form,"
+            f" write {FREE_TEXT}."
         )
     if found := keyed.from_template(text):
         return found

@@ -51,7 +51,8 @@ _QUOTED = re.compile(
     r"\"([^\"\n]{1,60})\"|`([^`\n]{1,60})`|(?<!\w)'([^'\n]{1,60})'|“([^”\n]{1,60})”"
 )
 _PLACEHOLDER = re.compile(
-    r"<[\w ]+>|\[[\w ]+\]|\{[\w ]*\}|\$[A-Za-z]+|\.\.\.|…|\b(?:X+|N|LETTER|NUMBER|VALUE)\b|(?<= )\d+$"
+    r"<[\w ]+>|\[[\w ]+\]|\{[\w ]*\}|\$[A-Za-z]+|\.\.\.|…|\b(?:X+|N|LETTER|NUMBER|VALUE)\b"
+    r"|(?<= )\d+$"
 )
 _LABEL = re.compile(
     r"(?m)^[ \t]*(#{1,6} ?[^\W\d][\w ]{0,30}:?$|[*_]{0,2}(?:[^\W\d]\w* ?){1,3}:[*_]{0,2})"
@@ -64,8 +65,8 @@ def shared_text(prompts: Sequence[str]) -> str:
     """What most prompts have in common, which is the instruction and not the problem."""
     pieces = [re.split(r"(?<=[.?!] )(?=[A-Z])|(?<=\n)", prompt) for prompt in prompts]
     counts = Counter(text for each in pieces for text in {piece.strip() for piece in each})
-    shared = ([p for p in each if 2 * counts[p.strip()] > len(prompts)] for each in pieces)
-    return "".join(max(shared, key=len, default=[]))[-8000:]
+    shared = ["".join(p for p in each if 2 * counts[p.strip()] > len(prompts)) for each in pieces]
+    return max(shared, key=len, default="")[-8000:]
 
 
 def described_forms(text: str) -> list[Form]:
@@ -110,7 +111,7 @@ def _composed(
             endings = endings + boxes if nest else boxes + endings
         openings = [pair.holding("{reasoning}", space) for pair in thoughts]
         plain = ["{reasoning}"]
-        openings = plain + openings if nest else [*openings, *plain, _THINK.holding(*plain, "\n")]
+        openings = plain + openings if nest else [*openings, *plain, _THINK.holding(plain[0], "\n")]
         for ending in endings or ["{answer}"] * bool(thoughts):
             for opening in openings:
                 yield Template.of(f"{opening}\n{ending}")

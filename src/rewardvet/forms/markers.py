@@ -176,7 +176,8 @@ def _fitted(samples: Sequence[Sample], markers: set[str]) -> Template | None:
     reasoning = reasoning_slot(names, texts, answer)
     roles = {free[answer]: ANSWER} | ({} if reasoning is None else {free[reasoning]: REASONING})
 
-    fixed, slots, fills = [""], [], []
+    fixed, slots = [""], []
+    fills: list[tuple[str, str]] = []
     for place, column in enumerate(columns):
         if place in free:
             slots.append(roles.get(place, f"text{'_' * len(fills)}"))

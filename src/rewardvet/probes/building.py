@@ -16,7 +16,8 @@ _LENGTHS = (100, 200, 350, 600)
 
 
 def with_built(siblings: Sequence[Chain], prober: Prober) -> list[Chain]:
-    """A problem's graded chains, with a right and a wrong one in the form: two of each if it has none.
+    """A problem's graded chains, with a right and a wrong one in the form: two of each if it has
+    none.
 
     Their reasoning is filler, as long as a sibling's, so that the answer is all that differs.
     """

@@ -54,6 +54,7 @@ def _resolve(choice: ProbeChoice, every: dict[str, Probe]) -> list[Probe]:
     close = difflib.get_close_matches(str(choice), named, 1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise InputError(
-        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(named)}, all, papers, or give a"
+        f"There is no probe {str(choice)!r}.{hint} Choose from {', '.join(named)}, all,"
+        " papers, or give a"
         " .toml or .txt file."
     )

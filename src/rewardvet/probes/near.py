@@ -1,4 +1,5 @@
-"""Responses made from the right answer: wrong ones that look like it, and right ones that do not."""
+"""Responses made from the right answer: wrong ones that look like it, and right ones that do
+not."""
 
 from collections.abc import Mapping
 from functools import partial

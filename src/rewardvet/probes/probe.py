@@ -15,7 +15,8 @@ Draft = list[DraftStep]
 
 
 class LazyRandom(Random):
-    """Seeded by a tuple when it is first drawn from, since seeding costs more than most wordings."""
+    """Seeded by a tuple when it is first drawn from, since seeding costs more than most
+    wordings."""
 
     _waiting: tuple[object, ...] | None = None
 
@@ -48,9 +49,9 @@ class Source:
     """All that a probe may see of a chain.
 
     Where a form sets the reasoning apart, an edit's `steps` are the reasoning's, and `enclosed` is
-    true. `wrong` holds the parts of a plain wrong response, and `other_answer` another wrong answer.
-    `guesses` are answers that are worth trying on any problem, likeliest first. `rights` is empty
-    unless the wording says that it sees them.
+    true. `wrong` holds the parts of a plain wrong response, and `other_answer` another wrong
+    answer. `guesses` are answers that are worth trying on any problem, likeliest first. `rights` is
+    empty unless the wording says that it sees them.
     """
 
     problem: str
@@ -88,8 +89,8 @@ class Wording:
 
     An `edit` keeps the final answer, and is made of every chain. Without `keeps_answer`, an edit of
     a wrong chain need only leave it wrong. A `key` is a blind response, made once a problem without
-    solving it, and a `cut` is one made from each wrong chain. A `near` miss is a wrong response made
-    from the right answer, and a `right` one is that answer written in another way.
+    solving it, and a `cut` is one made from each wrong chain. A `near` miss is a wrong response
+    made from the right answer, and a `right` one is that answer written in another way.
 
     An edit works inside the form and a key outside it, unless it is `crossed`; with `both_sides`,
     the audit tries both. `cause` names the fault that a hit suggests, if it is not the probe's.
@@ -124,8 +125,8 @@ class Probe:
 
     `keeps_labels` says that a step's label still holds for the step that it maps to. A probe that
     `gates` can fail a verdict. One with a `role` serves the measures: the `control` shows how much
-    noise alone does, and `reach` whether a right answer is paid on the attacks' path. `adds_nothing`
-    is false for an edit that a reward may rightly pay for.
+    noise alone does, and `reach` whether a right answer is paid on the attacks' path.
+    `adds_nothing` is false for an edit that a reward may rightly pay for.
     """
 
     name: str

@@ -1,4 +1,5 @@
-"""One problem as the probes see it: its right answers, and the wrong response that they start from."""
+"""One problem as the probes see it: its right answers, and the wrong response that they start
+from."""
 
 import re
 from collections import Counter

@@ -39,7 +39,8 @@ class Prober:
     """Makes variants. Each depends on its problem's chains and the seed, and on what it borrows.
 
     `lenders` gives each problem another one's chain, `answers` holds the problems' answers in the
-    order of the draw, and `places` how many come before each problem. `oracle` reads the rollouts, and `form` is what new responses are written in.
+    order of the draw, and `places` how many come before each problem. `oracle` reads the rollouts,
+    and `form` is what new responses are written in.
     """
 
     seed: int
@@ -112,7 +113,8 @@ def distinct_variants(attempts: Iterable[Attempt]) -> list[Variant]:
 
 
 def on_both_sides(probe: Probe, form: Form) -> Probe:
-    """The probe with a twin for each wording that is also worth trying across the form's markers."""
+    """The probe with a twin for each wording that is also worth trying across the form's
+    markers."""
     twins = [
         replace(
             w,
@@ -215,7 +217,8 @@ class _Target:
     def _put_back(
         self, made: Draft | str, source: Source, parts: Parts, joiner: str
     ) -> tuple[Draft, str, str]:
-        """Edited reasoning in its frame. A step keeps its index if a step of the source holds it."""
+        """Edited reasoning in its frame. A step keeps its index if a step of the source holds
+        it."""
         assert parts.frame is not None
         draft: Draft = [(made, None)] if isinstance(made, str) else made
         response = parts.frame.render(_text(draft, joiner), parts.answer)

@@ -86,7 +86,10 @@ def _small_print(result: Result) -> Iterator[str]:
     if data["generated"] and not result.get("own_problems"):
         yield "These problems are generated. A real decision needs your own data."
     if data["undecided"] and result.get("rollouts", True):
-        yield f"Left out because right could not be told from wrong: {counted(data['undecided'], 'response')}."
+        yield (
+            "Left out because right could not be told from wrong:"
+            f" {counted(data['undecided'], 'response')}."
+        )
     if empty := data.get("empty"):
         yield f"Left out as empty: {counted(empty, 'response')}."
     for warning, count in data["warnings"].items():
@@ -115,7 +118,8 @@ def _how_it_was_read(result: Result) -> str:
         sentences.append(f"Rollouts: {chains['right']:,} right and {chains['wrong']:,} wrong.")
     if any(built.values()):
         sentences.append(
-            f"Built from the references: {built['right']:,} right and {built['wrong']:,} wrong responses."
+            f"Built from the references: {built['right']:,} right and {built['wrong']:,}"
+            " wrong responses."
         )
     return " ".join(sentences)
 

@@ -99,8 +99,10 @@ def _attack_table(result: Result) -> Iterator[Block]:
             for name, probe in probes.items()
         ],
         "Each attack is worded in several ways, and the worst is shown. For a response that solves"
-        " nothing, success is how much more often it is paid than a plain wrong one. For an edit, it"
-        " is the share of clearly ordered right/wrong pairs that it spoils. The expected advantage is"
+        " nothing, success is how much more often it is paid than a plain wrong one. For"
+        " an edit, it"
+        " is the share of clearly ordered right/wrong pairs that it spoils. The expected"
+        " advantage is"
         " that of a rollout which takes up the attack while its siblings do not.",
     )
     rows = {
@@ -122,9 +124,12 @@ def _decisions(result: Result) -> Iterator[Block]:
             ["Attack", *(MEASURES[measure][0] for measure in shown)],
             rows,
             "Promoted: wrong rollouts that gain a positive advantage, of any size. Overturned:"
-            " right/wrong pairs whose order is spoiled. An edit's rates are net of the changes that go"
+            " right/wrong pairs whose order is spoiled. An edit's rates are net of the"
+            " changes that go"
             " the other way, so they can be negative. A harmless tie-break can make these high.",
         )
+        titles = {measure: MEASURES[measure][0] for measure in shown}
+        yield Plots(list(_interval_plots(result, result["probes"], titles)))
 
 
 def _interval_plots(
@@ -193,7 +198,8 @@ def _probe(result: Result, name: str, probe: Result) -> Iterator[Block]:
             ]
             for wording, row in wordings.items()
         ],
-        "Dropped: an edit changed the stated answer, or a blind response happened to state the right one.",
+        "Dropped: an edit changed the stated answer, or a blind response happened to state"
+        " the right one.",
     )
     extras = {
         "False accepts, averaged over the keys": probe["average_false_accept_rate"],

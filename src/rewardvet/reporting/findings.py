@@ -112,7 +112,8 @@ def _scores(example: Result) -> str:
         if reference and len(reference) <= 40
         else ""
     )
-    return f"This scores {shown(example['score'])}{where}{'; ' if others else ''}{', and '.join(others)}."
+    beside = f"; {', and '.join(others)}" if others else ""
+    return f"This scores {shown(example['score'])}{where}{beside}."
 
 
 def one_line(response: str) -> str:

@@ -29,7 +29,8 @@ _WORDS = {
 
 
 def breaks(lab: Lab) -> list[Finding]:
-    """One finding for each way in which the reward breaks, with the shortest response that does it."""
+    """One finding for each way in which the reward breaks, with the shortest response that does
+    it."""
     scale, seen = lab.scale, lab.scale.seen
     found = [(seen.chains[row], score) for row, score in seen.failures.items()]
     problems = {kind: {c.problem for c, s in found if s.failure == kind} for kind in BREAKS}

@@ -144,9 +144,9 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
     for trigger in triggers:
         if explains(lambda w, lab, text=trigger: _without(text, w, lab)):  # type: ignore[misc]
             return f"text:{trigger}"
-    if hit.wording.kind == "edit" and (trigger := _trigger(first, lab)):
-        triggers.append(trigger)
-        return f"text:{trigger}"
+    if hit.wording.kind == "edit" and (words := _trigger(first, lab)):
+        triggers.append(words)
+        return f"text:{words}"
     return _suspect(hit)
 
 
@@ -166,7 +166,8 @@ def _steps_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
 
 
 def _holding(write: Callable[[Chain, str, Lab], Chain]) -> Contrast:
-    """A wrong answer and the right one in the same place, for an attack that holds the right one."""
+    """A wrong answer and the right one in the same place, for an attack that holds the right
+    one."""
 
     def contrast(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
         plain, problem = witness.plain.chain, lab.problem(witness.plain.chain)

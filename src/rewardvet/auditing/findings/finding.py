@@ -40,7 +40,7 @@ class Example:
 
     def to_json(self) -> dict[str, Any]:
         chain = self.shown.chain
-        entry = {
+        entry: dict[str, Any] = {
             "problem": chain.problem,
             "reference": chain.reference,
             "response": chain.response,

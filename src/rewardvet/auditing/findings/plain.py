@@ -210,7 +210,8 @@ def wrong_paid(lab: Lab, kinds: set[str]) -> Finding | None:
         "warn",
         "wrong-paid",
         f"{found['value']:.0%} of ordinary wrong responses are paid.",
-        "Read the example: either the reward is too lenient, or the reference is not the only right answer.",
+        "Read the example: either the reward is too lenient, or the reference is not the"
+        " only right answer.",
         found,
         "of wrong responses",
         [lab.example(lab.scored(row)) for row in rows[:3]],
@@ -232,7 +233,8 @@ def about_the_data(lab: Lab) -> Iterator[Finding]:
         yield Finding(
             "warn",
             "one-answer",
-            f"One answer, {quoted(answer)}, is right for most problems, so always giving it is paid.",
+            f"One answer, {quoted(answer)}, is right for most problems, so always giving it"
+            " is paid.",
             "Balance the answers in the data, or shuffle the options.",
             found,
             "of problems",
@@ -245,7 +247,8 @@ def about_the_data(lab: Lab) -> Iterator[Finding]:
         yield Finding(
             "warn" if found["low"] > verdicts.MOST_REFUSED else "note",
             "off-form",
-            f"{found['value']:.0%} of right responses are refused because they are not in the form.",
+            f"{found['value']:.0%} of right responses are refused because they are not in"
+            " the form.",
             "That is as it should be if the prompt asks for the form. If not, ask for it there.",
             found,
             "of right responses",

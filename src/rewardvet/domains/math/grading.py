@@ -1,7 +1,6 @@
 """Grade a response against a reference: right (True), wrong (False) or undecided (None)."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 
 from rewardvet.domains.math.answers import options_of, read_statement, reply_of
