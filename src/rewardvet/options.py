@@ -8,6 +8,8 @@ from typing import Any
 from rewardvet.domain import Domain
 from rewardvet.form import Form
 
+DEFAULT_TIMEOUT = 30.0
+
 
 @dataclass(frozen=True, slots=True)
 class ModelOptions:
@@ -16,6 +18,8 @@ class ModelOptions:
     `settings` holds the options of one kind of model, such as a judge's prompt.
     `cache` is True for the user's score cache, False for none, or the path of a cache file.
     `weights` has one factor for each term of a sum.
+    `timeout` is the seconds that one call to a function may take. A function that is named by its
+    path runs in a worker process, unless `in_process`.
     """
 
     format: str | None = None
@@ -30,6 +34,8 @@ class ModelOptions:
     workers: int | None = None
     ray: str | None = None
     weights: Sequence[float] = ()
+    timeout: float | None = None
+    in_process: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,13 @@ from rewardvet.api.common import Model, describe_reward, finish
 from rewardvet.api.result import Result
 from rewardvet.errors import InputError, require
 from rewardvet.integrations import OpenRLHFReward
+from rewardvet.options import DEFAULT_TIMEOUT
 from rewardvet.progress import log
 from rewardvet.rewards.layers import layers
+
+
+class _Served(OpenRLHFReward):
+    default_timeout = DEFAULT_TIMEOUT  # a hang holds up every client
 
 
 def serve(
@@ -19,7 +24,7 @@ def serve(
     unscored: float | None = None,
     special: Sequence[str] = (),
     max_queue: int = 4096,
-    max_bytes: int = 4 * 2**20,
+    max_bytes: int = 64 * 2**20,
     **options: Any,
 ) -> Result:
     """Serve until Ctrl-C or SIGTERM, and return the counts of what was served.
@@ -40,7 +45,7 @@ def serve(
         del given["split"]
     token = running.read_token()
     with running.bind(host, port, token) as listener:
-        adapter = OpenRLHFReward(
+        adapter = _Served(
             model, unscored="raise" if unscored is None else unscored, special=special, **given
         )
         # Weights load on first use. That should not be a trainer's request, which can time out.

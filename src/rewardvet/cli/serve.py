@@ -20,7 +20,7 @@ def command(
     unscored: Annotated[float | None, typer.Option(metavar="X", help=_UNSCORED)] = None,
     special: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_SPECIAL)] = None,
     max_queue: Annotated[int, typer.Option(metavar="N", help="Items that may wait.")] = 4096,
-    max_bytes: Annotated[int, typer.Option(metavar="N", help="The largest request.")] = 4 * 2**20,
+    max_bytes: Annotated[int, typer.Option(metavar="N", help="The largest request.")] = 64 * 2**20,
     cache: Annotated[bool, typer.Option(help="Use the score cache.")] = False,
     **options: Any,
 ) -> "Result":

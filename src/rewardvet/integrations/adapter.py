@@ -5,6 +5,7 @@ import threading
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from rewardvet.integrations.text import make_chain
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
 from rewardvet.reward import AGGREGATIONS, Reward, Score
-from rewardvet.rewards.layers import reads_of
+from rewardvet.rewards.layers import base_rewards, layers, reads_of
 from rewardvet.rewards.loading import Model, load_reward
 from rewardvet.rewards.scoring import score_chains
 
@@ -39,6 +40,8 @@ class Adapter:
     """
 
     _can_skip = False
+    # A slow call must not be mistaken for a hang where its reward is trained on.
+    default_timeout = 600.0
 
     def __init__(
         self, model: Model, *, unscored: Unscored, split: str | None = None, **options: Any
@@ -72,6 +75,8 @@ class Adapter:
         with self._lock:
             if self._reward is None:
                 self._reward = load_reward(self._model, self._options)
+                for layer in layers(self._reward):
+                    layer.limit_calls(self.default_timeout)
             return self._reward
 
     def __getstate__(self) -> dict[str, Any]:
@@ -99,7 +104,9 @@ class Adapter:
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         """The full scores, with steps and reasons."""
-        with self._lock, watch_outages(stop=False):
+        # Functions in workers can overlap, each on a main thread of its own.
+        overlaps = all(base.info.stoppable for base in base_rewards(self.reward))
+        with nullcontext() if overlaps else self._lock, watch_outages(stop=False):
             return score_chains(self.reward, chains, label=None)
 
     def values(self, scores: Sequence[Score]) -> list[Any]:

@@ -41,6 +41,8 @@ class TRLReward(Adapter):
         name: str | None = None,
         **options: Any,
     ) -> None:
+        # TRL hands its functions live objects, and calls them on its main thread.
+        options.setdefault("in_process", options.get("timeout") is None)
         super().__init__(model, unscored=unscored, **options)
         self._reference, self._problem = reference, problem
         self.__name__ = name or self.__name__

@@ -3,8 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from difflib import get_close_matches
-from importlib.metadata import version
 from typing import Any
 
 from rewardvet.chain import Chain, Row
@@ -18,10 +16,16 @@ _SEED_STRIDE = 100_003
 _DRAWS_A_PROBLEM = 10  # some tasks have few problems, and repeat them
 
 
+def from_task(task: str, settings: Mapping[str, Any]) -> list[FunctionReward]:
+    return [GymReward(task, settings)]
+
+
 class GymReward(FunctionReward):
     """A row has the three columns of an entry: `question`, `answer` and `metadata`."""
 
     def __init__(self, task: str, settings: Mapping[str, Any]) -> None:
+        from importlib.metadata import version
+
         require("reasoning_gym", extra="gym")
         self.task, self.config = task, dict(settings)
         self.tag = self.config.pop("tag", None)
@@ -37,7 +41,13 @@ class GymReward(FunctionReward):
             score_answer,
             f"reasoning-gym:{task}",
             {},
-            Source("create_dataset", module="reasoning_gym", factory={"name": task, **self.config}),
+            Source(
+                "create_dataset",
+                None,
+                "reasoning_gym",
+                {"name": task, **self.config},
+                "score_answer",
+            ),
             fingerprint=hashlib.sha256(repr(deciding).encode()).hexdigest(),
         )
         form = f"<{self.tag}>{{answer}}</{self.tag}>" if self.tag else "{answer}"
@@ -82,6 +92,8 @@ class GymReward(FunctionReward):
         return list(problems.values())
 
     def _dataset(self, **defaults: int) -> Any:
+        from difflib import get_close_matches
+
         from reasoning_gym.factory import DATASETS, create_dataset
 
         name = f"reasoning-gym:{self.task}"

@@ -1,7 +1,7 @@
 """What the audit may ask of a reward beside scores: its problems, its functions, their strings."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -70,18 +70,20 @@ class FunctionTerm:
         reward, chains, index = self._reward, [chain], 0
         if reward.grouped:
             chains, index = group_of(with_siblings([chain])[0])
-        try:
-            arguments = arguments_for(
-                reward.signature, chains, reward.caller.shapes.first(chains[0])
-            )
-        except MissingColumn:
-            return None
-        if isinstance(reward, GymReward):
-            arguments = reward.arguments(**arguments)
-        hooks = tuple(name for name in HOOKS if arguments.pop(name, None))
-        if not _is_plain(arguments):
-            return None
-        return DirectCall(arguments, index if self.takes_lists else None, hooks)
+        return reward.apply(_direct_call, chains, index if self.takes_lists else None)
+
+
+def _direct_call(
+    reward: FunctionReward, chains: Sequence[Chain], index: int | None
+) -> DirectCall | None:
+    try:
+        arguments = arguments_for(reward.signature, chains, reward.caller.shapes.first(chains[0]))
+    except MissingColumn:
+        return None
+    if isinstance(reward, GymReward):
+        arguments = reward.arguments(**arguments)
+    hooks = tuple(name for name in HOOKS if arguments.pop(name, None))
+    return DirectCall(arguments, index, hooks) if _is_plain(arguments) else None
 
 
 def function_terms(reward: Reward) -> list[FunctionTerm | None]:
@@ -110,7 +112,7 @@ def _term(part: Reward, name: str, weight: float) -> FunctionTerm | None:
         source.module,
         source.attribute,
         source.factory,
-        "score_answer" if isinstance(reward, GymReward) else None,
+        source.method,
         reward.signature.style.batched,
         reward.is_async,
         reward,
@@ -130,9 +132,14 @@ def literals(reward: Reward) -> list[str]:
     which only a call can confirm."""
     found: list[str] = []
     for layer in layers(reward):
-        if isinstance(layer, FunctionReward) and not isinstance(layer, GymReward):
-            found += _strings([layer.function, dict(layer.signature.fixed)])
+        if isinstance(layer, FunctionReward) and not layer.source.method:
+            found += layer.apply(_literals)
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _literals(reward: FunctionReward, chains: object) -> list[str]:
+    # The slice makes plain text of a subclass, such as an enum that only a worker can import.
+    return [text[:] for text in _strings([reward.function, dict(reward.signature.fixed)])]
 
 
 def _strings(waiting: list[Any]) -> Iterator[str]:

@@ -75,6 +75,10 @@ class Layer(Protocol):
         """Hear of its own scores, which a cache or a worker gave in its place."""
         return
 
+    def limit_calls(self, seconds: float) -> None:
+        """Give each call that can be stopped this long, unless the user chose a limit."""
+        return
+
     def own_problems(self, count: int, seed: int) -> list[Chain] | None:
         """The problems that it brings."""
         return None

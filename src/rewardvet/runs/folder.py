@@ -14,6 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 from rewardvet.errors import InputError
 from rewardvet.progress import log
 from rewardvet.runs.files import make_folder, read_versioned, write_json
+from rewardvet.runs.prints import log_to, logged
 from rewardvet.stats.splits import stable_hash
 from rewardvet.version import __version__
 
@@ -33,7 +34,7 @@ def exclusive(command: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        with ExitStack() as held:
+        with ExitStack() as held, logged():
             held.callback(_locks.reset, _locks.set(held))
             return command(*args, **kwargs)
 
@@ -70,6 +71,7 @@ def open_run(
         finished = (folder / RESULT).exists()
         if not finished and (manifest["command"], manifest["settings"]) == (command, settings):
             log.info("Going on with the unfinished run in %s", folder)
+            log_to(folder, afresh=False)
             return folder
         if finished and not overwrite:
             raise InputError(f"{folder} holds a finished run. Use another --out, or --overwrite.")
@@ -92,6 +94,7 @@ def open_run(
             "settings": settings,
         },
     )
+    log_to(folder, afresh=True)
     return folder
 
 

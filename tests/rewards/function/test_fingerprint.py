@@ -131,9 +131,9 @@ def test_a_module_that_the_caller_has_imported_may_differ_from_its_file(monkeypa
     monkeypatch.syspath_prepend(write("host/shared_values.py", "VALUE = 1").parent.absolute())
     model = function("import shared_values\ndef f(response): return shared_values.VALUE")
     try:
-        assert totals(model) == [1] * 3
+        assert totals(model, in_process=True) == [1] * 3
         sys.modules["shared_values"].VALUE = 2
-        assert totals(model) == [2] * 3
+        assert totals(model, in_process=True) == [2] * 3
     finally:
         sys.modules.pop("shared_values")
 

@@ -12,7 +12,8 @@ from rewardvet.rewards.function.arguments import (
     is_own_trainer,
     reference_of,
 )
-from rewardvet.rewards.function.awaiting import FAILURES, finished
+from rewardvet.rewards.function.awaiting import finished
+from rewardvet.rewards.function.process import is_interrupt, this_process
 from rewardvet.rewards.function.returns import describe_error, read_results
 from rewardvet.rewards.function.shapes import Outcome, Shapes
 from rewardvet.rewards.function.signatures import REFERENCE_COLUMNS, TRL, Signature
@@ -52,6 +53,11 @@ class Caller:
         if self.lacks_reference(chains[0]):
             return self._without_reference(chains)
         return self._in_any_shape(chains)
+
+    def one(self, chain: Chain) -> Score:
+        if self.lacks_reference(chain):
+            return self._without_reference([chain])[0]
+        return as_scores(self._in_any_shape([chain]), 1)[0]
 
     def each(self, chains: Sequence[Chain]) -> list[Score]:
         """One call a chain. Those of an async function overlap."""
@@ -122,6 +128,7 @@ class Caller:
         uses: list[None] | None = None,
     ) -> Any:
         signature = self._signature
+        this_process.before_call()
         try:
             arguments = arguments_for(signature, chains, shape, aliases=aliases)
             for name in signature.references if reference else ():
@@ -133,7 +140,9 @@ class Caller:
                 arguments["completion_ids"] = [_tripwire(uses) if x is None else x for x in given]
             positional = [arguments.pop(k) for k in signature.positional if k in arguments]
             return self._function(*positional, **arguments)
-        except FAILURES as error:
+        except BaseException as error:
+            if is_interrupt(error):
+                raise
             return error
 
     def _read(self, result: Any, chains: Sequence[Chain]) -> Outcome:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rewardvet.rewards.function.importing import is_installed
+from rewardvet.rewards.function.process import this_process
 
 # Libraries open these from native code, which raises no audit event.
 NATIVE_SUFFIXES = (".safetensors", ".onnx", ".gguf", ".pt", ".h5", ".parquet", ".arrow", ".feather")
@@ -37,6 +38,8 @@ class Inputs:
         self._stamps: dict[str, str] = {}
         self._statuses: dict[str, object] = {}
         self._written: set[str] = set()
+        self._is_trusted = True
+        self.news: list[tuple[Any, ...]] = []  # in a worker, what its parent has yet to hear of
 
     @contextmanager
     def traced(self) -> Iterator[None]:
@@ -50,7 +53,7 @@ class Inputs:
     def stamps(self) -> dict[str, str] | None:
         """None if the scores cannot be tied to the inputs: there are too many, or one has changed
         since it was read, and the function may hold the old content or the new."""
-        if len(self._stamps) > MOST_INPUTS:
+        if len(self._stamps) > MOST_INPUTS or not self._is_trusted:
             return None
         for path, status in list(self._statuses.items()):
             if (now := _status(path)) != status:
@@ -59,7 +62,25 @@ class Inputs:
                 self._statuses[path] = now
         return dict(self._stamps)
 
+    def take_news(self) -> list[tuple[Any, ...]]:
+        news, self.news = self.news, []
+        return news
+
+    def adopt(self, news: list[tuple[Any, ...]]) -> None:
+        """Take over what a worker has noted."""
+        for path, *read in news:
+            if not read:
+                self.add_output(path)
+            elif os.path.abspath(path) not in self._written:  # noqa: PTH100
+                self._statuses.setdefault(path, read[0])
+                self._is_trusted &= self._stamps.setdefault(path, read[1]) == read[1]
+
+    def distrust(self) -> None:
+        self._is_trusted = False
+
     def add(self, path: str) -> None:
+        if this_process.is_worker and os.getcwd() != this_process.parent_folder:  # noqa: PTH109
+            path = os.path.abspath(path)  # noqa: PTH100
         if path in self._stamps or len(self._stamps) > MOST_INPUTS:
             return
         absolute = os.path.abspath(path)  # noqa: PTH100
@@ -69,6 +90,8 @@ class Inputs:
             return
         self._statuses[path] = _status(path)
         self._stamps[path] = stamp(path)
+        if this_process.is_worker:
+            self.news.append((path, self._statuses[path], self._stamps[path]))
         if Path(path).name == "config.json":  # a checkpoint, whose weights are read natively
             for sibling in Path(path).parent.iterdir():
                 if sibling.suffix in NATIVE_SUFFIXES:
@@ -76,6 +99,8 @@ class Inputs:
 
     def add_output(self, path: str) -> None:
         absolute = os.path.abspath(path)  # noqa: PTH100
+        if this_process.is_worker and absolute not in self._written:
+            self.news.append((absolute,))
         self._written.add(absolute)
         for spelling in list(self._stamps):
             if os.path.abspath(spelling) == absolute:  # noqa: PTH100

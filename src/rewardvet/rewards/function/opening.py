@@ -10,13 +10,14 @@ from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from rewardvet.errors import InputError
-from rewardvet.rewards.function.awaiting import FAILURES
+from rewardvet.redaction import remember
 from rewardvet.rewards.function.fingerprint import code_fingerprint
 from rewardvet.rewards.function.importing import Neighbours, find_source, installed_name, run_file
 from rewardvet.rewards.function.inputs import Inputs
+from rewardvet.rewards.function.process import is_interrupt
 from rewardvet.rewards.function.quiet import prints_to_stderr
 from rewardvet.rewards.function.returns import describe_error
 from rewardvet.rewards.function.reward import FunctionReward, Source
@@ -51,12 +52,29 @@ def from_callable(function: Callable[..., Any], settings: Mapping[str, Any]) -> 
     return FunctionReward(made, name, rest, replace(source_of(function), factory=factory))
 
 
+class SourceFile(NamedTuple):
+    """A file as it was when the reward was loaded, so that every worker runs the same code."""
+
+    name: str
+    path: Path
+    text: bytes
+
+
+def read_source(name: str) -> SourceFile:
+    path = find_source(name)
+    try:
+        return SourceFile(name, path, path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}. Check the file.") from error
+
+
 def from_file(
-    file: str, attributes: Sequence[str], settings: Mapping[str, Any], *, traced: bool = True
+    source_file: SourceFile, attributes: Sequence[str], settings: Mapping[str, Any], traced: bool
 ) -> list[FunctionReward]:
     """The rewards of `python:file:f,g`, from one run of the file. If `traced`, the files that
     they read are noted."""
-    path = find_source(file)
+    file, path, text = source_file
+    remember(settings)
     installed = installed_name(file, path)
     neighbours = Neighbours(path)
     inputs = Inputs() if traced else None
@@ -70,7 +88,6 @@ def from_file(
             yield
 
     try:
-        text = path.read_bytes()
         with neighbours.visible():
             fingerprints = [
                 code_fingerprint(path, text, neighbours, (attribute, settings), inputs)
@@ -81,7 +98,9 @@ def from_file(
                 importlib.import_module(file) if installed else run_file(path, text, neighbours)
             )
             found = [_attribute(module, attribute) for attribute in attributes]
-    except FAILURES as error:
+    except BaseException as error:
+        if is_interrupt(error):
+            raise
         raise InputError(
             f"{file}{_line(error, path)}: importing it raised {describe_error(error)}. "
             "Correct the file."
@@ -157,7 +176,9 @@ def _made(
     missing = [key for key, p in named.items() if p.default is p.empty and key not in arguments]
     try:
         made = None if missing else function(**arguments)
-    except FAILURES as error:
+    except BaseException as error:
+        if is_interrupt(error):
+            raise
         raise InputError(f"{name} raised {describe_error(error)}. Correct its --set.") from error
     if callable(made) and takes_responses(parameters_of(made, name)):
         return made, {key: value for key, value in settings.items() if key not in named}, arguments

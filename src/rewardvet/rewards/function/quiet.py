@@ -6,6 +6,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 
+from rewardvet.rewards.function.process import this_process
+from rewardvet.runs.prints import Lines
+
 _lock = threading.Lock()
 _users = 0
 _undo = ExitStack()
@@ -13,8 +16,11 @@ _undo = ExitStack()
 
 @contextmanager
 def prints_to_stderr() -> Iterator[None]:
-    """Send stdout to stderr, also for child processes. Threads may overlap in this."""
+    """Send stdout to stderr or to the run's log. Threads may overlap in this."""
     global _users
+    if this_process.is_worker:  # its parent takes all that it prints
+        yield
+        return
     with _lock:
         if _users == 0:
             _redirect()
@@ -36,7 +42,8 @@ def _redirect() -> None:
         os.dup2(2, 1)
         _undo.callback(os.dup2, saved, 1)
     _undo.callback(_flush)
-    _undo.enter_context(redirect_stdout(sys.stderr))
+    _undo.enter_context(redirect_stdout(lines := Lines()))
+    _undo.callback(lines.flush)
 
 
 def _flush() -> None:

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from rewardvet.chain import Chain
+from rewardvet.redaction import redact
 from rewardvet.reward import Score, step_score, unscored, whole_score
 from rewardvet.rewards.function.signatures import OWN, TRL, VERL, Signature
 
@@ -34,6 +35,8 @@ def read_results(value: Any, chains: Sequence[Chain], signature: Signature) -> l
 
 
 def _read(value: Any, chain: Chain, signature: Signature) -> Score:
+    if type(value) is float and math.isfinite(value):
+        return Score(value)
     style = signature.style
     further: Mapping[Any, Any] = {}
     if isinstance(value, Mapping) and "score" in value:
@@ -78,7 +81,7 @@ def _channels(further: Mapping[Any, Any]) -> dict[str, tuple[float, ...]]:
 
 
 def describe_error(error: BaseException) -> str:
-    detail = " ".join(str(error).split())[:_LONGEST_DETAIL]
+    detail = " ".join(redact(str(error)).split())[:_LONGEST_DETAIL]
     return f"{type(error).__name__}: {detail}" if detail else type(error).__name__
 
 

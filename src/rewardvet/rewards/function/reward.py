@@ -1,26 +1,28 @@
 """A function as a reward: which chains go into each of its calls."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from rewardvet.chain import Chain
 from rewardvet.reward import RewardInfo, Score
 from rewardvet.rewards.calls import call_of, group_of, is_rewritten, whole_call, with_siblings
-from rewardvet.rewards.function.arguments import MissingColumn, arguments_for
+from rewardvet.rewards.function.arguments import MissingColumn, Shape, arguments_for
 from rewardvet.rewards.function.caller import Caller, as_scores
 from rewardvet.rewards.function.grouping import Grouping
 from rewardvet.rewards.function.inputs import Inputs
 from rewardvet.rewards.function.messages import which_are_messages
+from rewardvet.rewards.function.process import guarded, raise_if_interrupted
 from rewardvet.rewards.function.quiet import prints_to_stderr
 from rewardvet.rewards.function.returns import DEFAULT_AGGREGATE
-from rewardvet.rewards.function.signatures import read_signature
+from rewardvet.rewards.function.signatures import Signature, read_signature
 from rewardvet.rewards.identity import Reads, by_value, identities, reading
 from rewardvet.rewards.layers import Layer
 
+T = TypeVar("T")
 _CONCURRENT_CALLS = 16
 
 
@@ -28,13 +30,31 @@ _CONCURRENT_CALLS = 16
 class Source:
     """Where a function can be imported from: a `file`, or an installed `module`, or neither.
 
-    If `attribute` names a factory, `factory` holds the arguments that made the function.
+    If `attribute` names a factory, `factory` holds the arguments that made the function, or the
+    object whose `method` it is.
     """
 
     attribute: str
     file: Path | None = None
     module: str | None = None
     factory: Mapping[str, Any] | None = field(default=None, hash=False)
+    method: str | None = None
+
+
+class Facts(NamedTuple):
+    """All that is known of a function once it is loaded."""
+
+    info: RewardInfo
+    signature: Signature
+    source: Source
+    is_async: bool
+
+
+class Learned(NamedTuple):
+    """What calling a function has shown of how to call it."""
+
+    grouped: bool | None
+    shapes: Mapping[tuple[bool, bool], Shape]
 
 
 class FunctionReward(Layer):
@@ -54,22 +74,42 @@ class FunctionReward(Layer):
         inputs: Inputs | None = None,
         surroundings: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        self.function, self.source, self.inputs = function, source, inputs
-        self.signature = read_signature(function, name, settings)
-        self.caller = Caller(function, self.signature)
-        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-            type(function).__call__
-        )
-        self.scores_steps = False
-        self._surroundings = surroundings
-        self._grouping = Grouping(self._values, self.signature.grouped)
-        self._info = RewardInfo(
+        signature = read_signature(function, name, settings)
+        is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        info = RewardInfo(
             name,
             kind="function",
             fingerprint=fingerprint,
-            aggregate=None if self.signature.scores_steps is False else DEFAULT_AGGREGATE,
-            needs_reference=bool(self.signature.references),
+            aggregate=None if signature.scores_steps is False else DEFAULT_AGGREGATE,
+            needs_reference=bool(signature.references),
         )
+        self._describe(Facts(info, signature, source, is_async), function)
+        self.inputs, self._surroundings = inputs, surroundings
+
+    def _describe(self, facts: Facts, function: Any = None) -> None:
+        self._info, self.signature, self.source, self.is_async = facts
+        self.function = function
+        self.caller = Caller(function, self.signature)
+        self.scores_steps = False
+        self._grouping = Grouping(self._values, self.signature.grouped)
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self.info, self.signature, self.source, self.is_async)
+
+    @property
+    def learned(self) -> Learned:
+        return Learned(self.grouped, dict(self.caller.shapes.known))
+
+    @learned.setter
+    def learned(self, learned: Learned) -> None:
+        if self.grouped is None:
+            self._grouping.grouped = learned.grouped
+        self.caller.shapes.known |= learned.shapes
+
+    def apply(self, work: Callable[..., T], chains: Sequence[Chain] = (), *arguments: Any) -> T:
+        """`work(reward, chains, *arguments)`, in the process that holds the function."""
+        return work(self, chains, *arguments)
 
     @property
     def info(self) -> RewardInfo:
@@ -96,17 +136,22 @@ class FunctionReward(Layer):
         """Try the function on a few of these. True if it now turns out to compare siblings."""
         if self.grouped is not None:
             return False
-        with prints_to_stderr(), self._surroundings():
-            # A trainer's batch goes to the function as it came, so it takes no trial.
-            self._grouping.find([chain for chain in chains if call_of(chain) is None])
+        # A trainer's batch goes to the function as it came, so it takes no trial.
+        self.try_groups([chain for chain in chains if call_of(chain) is None])
         return bool(self.grouped)
 
-    def score_each(self, chains: Sequence[Chain], deliver: Callable[[Score], None]) -> None:
-        """Hand over each score as soon as there is one, in order."""
-        with prints_to_stderr(), self._surroundings():
-            for score in (
-                self._in_lists(chains) if self.signature.style.batched else self._singly(chains)
-            ):
+    def try_groups(self, chains: Sequence[Chain]) -> None:
+        with guarded(), prints_to_stderr(), self._surroundings():
+            self._grouping.find(chains)
+
+    def score_each(
+        self, chains: Sequence[Chain], deliver: Callable[[Score], None], *, singly: bool = False
+    ) -> None:
+        """Hand over each score as soon as there is one, in order. If `singly`, no call begins
+        before the scores of all earlier chains are handed over."""
+        with guarded(), prints_to_stderr(), self._surroundings():
+            for score in self._scores(chains, singly):
+                raise_if_interrupted()
                 deliver(score)
 
     def notice(self, scores: Sequence[Score]) -> None:
@@ -133,13 +178,15 @@ class FunctionReward(Layer):
         except (MissingColumn, TypeError):
             return False
 
-    def _singly(self, chains: Sequence[Chain]) -> Iterator[Score]:
-        size = _CONCURRENT_CALLS if self.is_async else 1
-        for start in range(0, len(chains), size):
-            yield from self.caller.each(chains[start : start + size])
-
-    def _in_lists(self, chains: Sequence[Chain]) -> list[Score]:
-        return _by(call_of, self._of_one_call, chains)
+    def _scores(self, chains: Sequence[Chain], singly: bool) -> Iterable[Score]:
+        if self.signature.style.batched and not singly:
+            return _by(call_of, self._of_one_call, chains)
+        if self.grouped:
+            return self._in_groups(chains)
+        if singly or not self.is_async:
+            return map(self.caller.one, chains)
+        starts = range(0, len(chains), _CONCURRENT_CALLS)
+        return (s for n in starts for s in self.caller.each(chains[n : n + _CONCURRENT_CALLS]))
 
     def _of_one_call(self, chains: Sequence[Chain]) -> list[Score]:
         if whole_call(chains) and isinstance(scores := self.caller.together(chains), list):
@@ -147,7 +194,7 @@ class FunctionReward(Layer):
         if call_of(chains[0]) and self.grouped is None:
             self._grouping.find(chains)
         if self.grouped:
-            return self._in_groups(with_siblings(chains))
+            return list(self._in_groups(with_siblings(chains)))
         return _by(self._kind, self._apart, chains)
 
     def _kind(self, chain: Chain) -> Hashable:
@@ -165,11 +212,10 @@ class FunctionReward(Layer):
             return [score for chain in chains for score in self._apart([chain])]
         return as_scores(outcome, len(chains))
 
-    def _in_groups(self, chains: Sequence[Chain]) -> list[Score]:
+    def _in_groups(self, chains: Sequence[Chain]) -> Iterator[Score]:
         """The chains that are their own siblings share one call."""
         reads = self.signature.reads
         unchanged: dict[int, list[Score]] = {}
-        scores = []
         for chain in chains:
             group, place = group_of(chain)
             pair = identities([chain, *chain.siblings[place : place + 1]], reads)
@@ -178,8 +224,7 @@ class FunctionReward(Layer):
             found = found or as_scores(self.caller.together(group), len(group))
             if is_own:
                 unchanged[id(chain.siblings)] = found
-            scores.append(found[place])
-        return scores
+            yield found[place]
 
     def _values(self, chains: Sequence[Chain]) -> list[float | None]:
         return [score.score for score in as_scores(self.caller.together(chains), len(chains))]

@@ -20,19 +20,19 @@ class Shapes:
         self, signature: Signature, attempt: Callable[[Sequence[Chain], Shape], Outcome]
     ) -> None:
         self._signature, self._attempt = signature, attempt
-        self._known: dict[tuple[bool, bool], Shape] = {}
+        self.known: dict[tuple[bool, bool], Shape] = {}
 
     def first(self, chain: Chain) -> Shape:
         """The shape to try first, which after a call is the one that worked."""
         if (conversational := self._signature.conversational) is not None:
             return "messages" if conversational else "text"
-        return self._known.get(which_are_messages(chain), "written") if self._known else "written"
+        return self.known.get(which_are_messages(chain), "written") if self.known else "written"
 
     def settle(self, chains: Sequence[Chain], outcome: Outcome) -> Outcome:
         """The outcome to keep, given that of the first shape."""
         written = which_are_messages(chains[0])
         others = self._others(written)
-        if not others or written in self._known or isinstance(outcome, MissingColumn):
+        if not others or written in self.known or isinstance(outcome, MissingColumn):
             return outcome
         shape: Shape | None
         if isinstance(outcome, BaseException):
@@ -44,7 +44,7 @@ class Shapes:
         else:
             shape, outcome = self._unless_silent(chains, outcome, others[0])
         if shape:
-            self._known[written] = shape
+            self.known[written] = shape
         return outcome
 
     def _others(self, written: tuple[bool, bool]) -> list[Shape]:

@@ -30,6 +30,10 @@ class Style:
     batched: bool
     all_columns: bool = False
 
+    def __reduce__(self) -> str:
+        """Styles are compared by identity, so each crosses between processes as its name."""
+        return next(name for name, value in globals().items() if value is self)
+
 
 OWN = Style(
     "rewardvet",

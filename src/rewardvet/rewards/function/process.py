@@ -1,0 +1,62 @@
+"""What differs between calling a function in a worker and in the user's own process."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+_interrupts: list[BaseException] = []
+
+
+def raise_if_interrupted() -> None:
+    """A bare `except` in a function swallows Ctrl-C, and what it then returns is no score."""
+    if _interrupts and threading.current_thread() is threading.main_thread():
+        raise _interrupts[0]
+
+
+@dataclass(slots=True)
+class _Process:
+    """`parent_folder` is the working directory of the process that a worker serves."""
+
+    is_worker: bool = False
+    before_call: Callable[[], None] = raise_if_interrupted
+    parent_folder: str | None = None
+
+
+this_process = _Process()
+
+
+def is_interrupt(error: BaseException) -> bool:
+    """Whether an error is the user's Ctrl-C, which never reaches a worker."""
+    return isinstance(error, KeyboardInterrupt) and not this_process.is_worker
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Keep Ctrl-C and the working directory from a function that runs in the user's process."""
+    handler = signal.getsignal(signal.SIGINT)
+    on_main = threading.current_thread() is threading.main_thread()
+    if this_process.is_worker or not on_main or not callable(handler):
+        yield
+        return
+
+    def note(number: int, frame: Any) -> None:
+        try:
+            handler(number, frame)
+        except KeyboardInterrupt as interrupt:
+            _interrupts.append(interrupt)
+            raise
+
+    folder = os.getcwd()  # noqa: PTH109
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+        raise_if_interrupted()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        _interrupts.clear()
+        with suppress(OSError):
+            os.chdir(folder)
