@@ -11,7 +11,7 @@ import struct
 from typing import Any
 
 _HEAD = struct.Struct("qq")  # where the records end, and how many calls have begun
-_FIRST_SIZE = 2**16
+_FIRST_SIZE = 2**13
 _LENGTH_BYTES = 4
 
 
