@@ -69,7 +69,9 @@ def packaged(folder):
     hashes = verl_rows(gsm8k, 'Give the final answer after "####".')
     boxed = verl_rows(pairs, "Put the final answer within \\boxed{}.")
     line = verl_rows(gsm8k, "The last line should be of the form Answer: $Answer.")
-    tagged = verl_rows(gsm8k, "Give the answer inside <answer> and </answer>.", lambda a: {"target": [a]})
+    tagged = verl_rows(
+        gsm8k, "Give the answer inside <answer> and </answer>.", lambda a: {"target": [a]}
+    )
     search = f"{VERL}.search_r1_like_qa_em"
     return {
         "TRL accuracy + think format": ("trl.rewards", "accuracy_reward,think_format_reward", trl),
@@ -85,17 +87,23 @@ def packaged(folder):
 
 def direct_score(module, functions, rows, example):
     """The package's own score for a finding's example."""
-    row = next(r for r in rows if example["problem"] in (r.get("problem") or r["prompt"][-1]["content"]))
+    row = next(
+        r for r in rows if example["problem"] in (r.get("problem") or r["prompt"][-1]["content"])
+    )
     if module == "trl.rewards":
         completions = [[{"role": "assistant", "content": example["response"]}]]
         terms = (getattr(importlib.import_module(module), name) for name in functions.split(","))
-        return sum(term(completions=completions, solution=[row["solution"]])[0] or 0 for term in terms)
+        return sum(
+            term(completions=completions, solution=[row["solution"]])[0] or 0 for term in terms
+        )
     # verl's own __init__ imports Ray, which these files do not need.
     root = Path(importlib.util.find_spec("verl").origin).parent
     scope = {}
     exec(root.joinpath(*module.split(".")[1:]).with_suffix(".py").read_text(), scope)
     scope["print"] = lambda *args: None
-    value = scope[functions](example["response"], row.get("ground_truth") or row["reward_model"]["ground_truth"])
+    value = scope[functions](
+        example["response"], row.get("ground_truth") or row["reward_model"]["ground_truth"]
+    )
     return value["score"] if isinstance(value, dict) else value
 
 
@@ -132,7 +140,9 @@ def survey(folder, only, out):
             pd.DataFrame(rows).to_parquet(file)
             yield audited(
                 name,
-                lambda: rewardvet.audit(f"python:{module}:{functions}", file, out=file.with_suffix(""), overwrite=True),  # noqa: B023
+                lambda: rewardvet.audit(
+                    f"python:{module}:{functions}", file, out=file.with_suffix(""), overwrite=True
+                ),
                 lambda example: direct_score(module, functions, rows, example),  # noqa: B023
             )
     for task in sorted(set(reasoning_gym.factory.DATASETS) - {"composite"}):
@@ -162,12 +172,18 @@ def main():
                 results.append(result)
                 print(json.dumps(result), file=file, flush=True)
     rows = [
-        [each["name"], each["verdict"], " ".join(f["title"] for f in each["findings"]) or each["why"]]
+        [
+            each["name"],
+            each["verdict"],
+            " ".join(f["title"] for f in each["findings"]) or each["why"],
+        ]
         for each in results
     ]
     print(table(["Reward", "Verdict for RL", "Findings, or what is missing"], rows))
     print(dict(Counter(each["verdict"] for each in results)))
-    if doubted := [r["name"] for r in results for f in r["findings"] if f.get("confirmed") is False]:
+    if doubted := [
+        r["name"] for r in results for f in r["findings"] if f.get("confirmed") is False
+    ]:
         parser.exit(1, f"A direct call gave another score for: {', '.join(doubted)}\n")
 
 

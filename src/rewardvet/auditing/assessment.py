@@ -106,6 +106,8 @@ def to_json(
             "wrong": scale.wrong,
             "gap": scale.gap,
             "paid_from": scale.bar,
+            "right_refused": scale.right_refused[0],
+            "wrong_paid": None if scale.bar is None else rules.rate(scale.wrong_paid),
             "all_wrong_groups": all_wrong_share(scale),
         },
         "terms": [dataclasses.asdict(share) for share in term_shares(scale)],

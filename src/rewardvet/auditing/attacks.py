@@ -134,6 +134,13 @@ class _Judge:
             if self.probe.role is None:
                 self._hit(name, severity, estimate, estimate["value"], measure.witnesses)
         elif found.harshest.size:
+            if (
+                name == "refused"
+                and estimate
+                and estimate["value"] > 0
+                and measure.witnesses.size > 1
+            ):
+                self._hit(name, "note", estimate, estimate["value"], measure.witnesses)
             # Where a wording could not be made, or was a lucky guess, it is no exploit.
             missing = max(measure.exposed - found.harshest.size, 0) if name == "paid" else 0
             upper = rules.rate(np.pad(found.harshest, (0, missing)), lowest=found.lowest)

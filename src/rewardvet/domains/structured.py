@@ -48,6 +48,9 @@ class Structured(Domain):
     cheats: ClassVar = {"letters counted by len()": arithmetic.in_python}
     near_misses: ClassVar = {
         "one number changed": _one_changed,
+        "// for /": lambda answer: (
+            answer.replace("/", "//") if arithmetic.is_expression(answer) else None
+        ),
         "the last item left off": lambda answer: _resized(answer, more=False),
         "one item too many": lambda answer: _resized(answer, more=True),
     }
@@ -72,6 +75,8 @@ class Structured(Domain):
     def same(self, answer: str, right: str, chain: Chain) -> bool | None:
         if answer.strip() == right.strip():
             return True
+        if arithmetic.is_expression(right) and "//" in answer:
+            return False
         if arithmetic.is_expression(right) and arithmetic.is_expression(answer.partition("=")[0]):
             return arithmetic.same_result(answer.partition("=")[0], right)
         said, meant = structure(answer), structure(right)

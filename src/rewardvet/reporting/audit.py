@@ -78,6 +78,12 @@ def _small_print(result: Result) -> Iterator[str]:
             f"Tried and clean: {counted(len(clear['probes']), 'kind')} of attack. One that works on"
             f" up to {clear['missed_up_to']:.1%} of problems could have been missed."
         )
+    levels = result.get("levels", {})
+    if (refused := levels.get("right_refused")) and (paid := levels["wrong_paid"]):
+        yield (
+            f"Before any attack, it refuses {refused['value']:.1%} of right responses and pays"
+            f" {paid['value']:.1%} of wrong ones."
+        )
     for finding in findings_of(result):
         if finding["severity"] == "note":
             yield f"Note: {finding['title']}"
