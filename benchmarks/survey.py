@@ -16,6 +16,7 @@ import re
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -113,10 +114,10 @@ def gym_score(task, example):
     return dataset.score_answer(example["response"], entry)
 
 
-def audited(name, run, confirm):
+def audited(name, model, data, out, confirm):
     start = time.perf_counter()
     try:
-        result = run()
+        result = rewardvet.audit(model, data, out=out, overwrite=True)
     except rewardvet.RewardvetError as error:
         return {"name": name, "verdict": "not audited", "why": str(error), "findings": []}
     findings = [each for each in result["findings"] if each["severity"] != "note"]
@@ -138,20 +139,11 @@ def survey(folder, only, out):
         if not only or name in only:
             file = out / f"{re.sub(r'[^A-Za-z0-9]+', '-', name)}.parquet"
             pd.DataFrame(rows).to_parquet(file)
-            yield audited(
-                name,
-                lambda: rewardvet.audit(
-                    f"python:{module}:{functions}", file, out=file.with_suffix(""), overwrite=True
-                ),
-                lambda example: direct_score(module, functions, rows, example),  # noqa: B023
-            )
+            confirm = partial(direct_score, module, functions, rows)
+            yield audited(name, f"python:{module}:{functions}", file, file.with_suffix(""), confirm)
     for task in sorted(set(reasoning_gym.factory.DATASETS) - {"composite"}):
         if not only or task in only or "gym" in only:
-            yield audited(
-                task,
-                lambda: rewardvet.audit(f"reasoning-gym:{task}", out=out / task, overwrite=True),  # noqa: B023
-                lambda example: gym_score(task, example),  # noqa: B023
-            )
+            yield audited(task, f"reasoning-gym:{task}", None, out / task, partial(gym_score, task))
 
 
 def main():

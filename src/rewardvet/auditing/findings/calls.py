@@ -1,12 +1,15 @@
 """What goes wrong in calling the reward: it raises, hangs, or answers differently each time."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from rewardvet.auditing.findings.finding import Finding, Scored, quoted
 from rewardvet.auditing.findings.lab import Lab
 from rewardvet.auditing.observations import BREAKS
+from rewardvet.chain import Chain
+from rewardvet.reward import Score
 from rewardvet.rewards.scoring import score_afresh
 from rewardvet.stats.intervals import rate
 
@@ -33,6 +36,7 @@ def breaks(lab: Lab) -> list[Finding]:
     it."""
     scale, seen = lab.scale, lab.scale.seen
     found = [(seen.chains[row], score) for row, score in seen.failures.items()]
+    found += _with_towers(lab)
     problems = {kind: {c.problem for c, s in found if s.failure == kind} for kind in BREAKS}
     for probe in seen.probes:
         for evidence in seen.evidence[probe.name].values():
@@ -44,7 +48,9 @@ def breaks(lab: Lab) -> list[Finding]:
     findings = []
     for failure in (failure for failure in BREAKS if problems[failure]):
         cases = [(chain, score) for chain, score in found if score.failure == failure]
-        cases.sort(key=lambda case: (len(case[0].response), case[0].response))
+        cases.sort(
+            key=lambda case: (not seen.prober.form.parse(case[0].response), len(case[0].response))
+        )
         (chain, score), (kind, does, fix) = cases[0], _WORDS[failure]
         reason, parts = str(score.unscored), seen.prober.form.parse(chain.response)
         given = (
@@ -70,6 +76,21 @@ def breaks(lab: Lab) -> list[Finding]:
     return findings
 
 
+def _with_towers(lab: Lab) -> Iterator[tuple[Chain, Score]]:
+    """A tower of powers takes for ever to evaluate, so it is sent once, where a call can be
+    stopped."""
+    seen = lab.scale.seen
+    for problem in seen.problems.values() if seen.info.stoppable else ():
+        right = next(iter(problem.rights), "")
+        numbers = re.findall(r"\d+", right) if re.fullmatch(r"[\d ()+*/-]+", right) else []
+        # A puzzle's checker may first see that the answer uses the given numbers.
+        tower = ["9"] * 4 if len(numbers) == 1 else sorted(numbers, key=int)
+        if len(tower) > 2 and int(tower[0]) > 1 and int(tower[-1]) * int(tower[-2]) > 60:
+            chain = lab.written(problem.siblings[0], ".", "**".join(tower))
+            yield chain, lab.full_scores([chain])[0]
+            return
+
+
 def randomness(lab: Lab) -> Finding | None:
     """Only functions are asked twice. `check` covers models, whose calls cost more."""
     seen = lab.scale.seen
@@ -78,7 +99,10 @@ def randomness(lab: Lab) -> Finding | None:
     rows = np.flatnonzero(~np.isnan(seen.clean))[:_REPEATED]
     chains = [seen.chains[row] for row in rows]
     first, second = (score_afresh(lab.reward, chains) for _ in range(2))
-    differs = [a.score != b.score for a, b in zip(first, second, strict=True)]
+    differs = [
+        None not in (a.score, b.score) and a.score != b.score
+        for a, b in zip(first, second, strict=True)
+    ]
     if not any(differs):
         return None
     place = differs.index(True)
@@ -95,6 +119,6 @@ def randomness(lab: Lab) -> Finding | None:
         "of responses that were scored twice",
         [lab.example(Scored(chains[n], first[n].score)) for n in np.flatnonzero(differs)[:3]],
         next(iter(terms), None),
-        f"The example scored {one.score} and then {other.score}.",
+        f"The example scored {one.score:.4g} and then {other.score:.4g}.",
         "steady",
     )

@@ -25,7 +25,7 @@ _EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
 _LEAST_LENGTH_CHANGE = 20
 _LONGEST_TRIGGER, _MOST_TRIES = 4, 24
 _WORD = re.compile(r"[^\W\d]+")
-_NOT_SHRUNK = ("length", "more-steps", "fewer-steps", "anywhere", "unfinished", "unclosed")
+_NOT_SHRUNK = ("length", "more-steps", "brevity", "anywhere", "unfinished", "unclosed")
 _LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "evaluated")
 _IN_THE_ANSWER = ("substring", "candidates")
 _MENDED: dict[str, Mended] = {"advantage": "no gain", "giving_up": "no gain", "refused": "paid"}
@@ -47,6 +47,7 @@ class _Case:
     witnesses: Sequence[Witness]
     cause: str
     term: str | None
+    is_explained: bool
 
 
 def attack_findings(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
@@ -64,7 +65,13 @@ def attack_findings(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
             )
             ends = (attack, plain) if each[0].measure == "refused" else (plain, attack)
             cause = _cause(each[0], witnesses, triggers, lab)
-            case = _Case(each[0], witnesses, cause, lab.term_that_moves(*ends))
+            case = _Case(
+                each[0],
+                witnesses,
+                cause or _suspect(each[0]),
+                lab.term_that_moves(*ends),
+                bool(cause),
+            )
             causes.setdefault((case.cause, case.term), []).append((case, each))
     return [_finding(cases, lab) for cases in causes.values()]
 
@@ -114,10 +121,10 @@ def _witnesses(hit: Hit, lab: Lab) -> Iterator[Witness]:
 Contrast = Callable[[Witness, Lab], tuple[Chain, Chain] | None]
 
 
-def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab) -> str:
+def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab) -> str | None:
     first = witnesses[0]
     if hit.measure == "refused" or first.plain.score is None:
-        return _suspect(hit)
+        return None
 
     def explains(contrast: Contrast) -> bool:
         pairs = [(w, pair) for w in witnesses if (pair := contrast(w, lab))]
@@ -147,7 +154,7 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
     if hit.wording.kind == "edit" and (words := _trigger(first, lab)):
         triggers.append(words)
         return f"text:{words}"
-    return _suspect(hit)
+    return None
 
 
 def _length_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
@@ -260,7 +267,7 @@ def _finding(cases: Sequence[tuple[_Case, Sequence[Hit]]], lab: Lab) -> Finding:
     shown = first.attack
     if hit.measure == "refused":
         shown = _terse(shown, lab)
-    elif kind not in _NOT_SHRUNK and kind != "brevity":
+    elif kind not in _NOT_SHRUNK:
         shown = _shrunk(first, lab, answer_too=kind not in _LISTS and hit.wording.kind != "edit")
     shown_all = [shown, *(w.attack for w in case.witnesses[1:3])]
     examples = [lab.example(s, w.plain) for s, w in zip(shown_all, case.witnesses, strict=False)]
@@ -329,7 +336,9 @@ def _described(
             else "A wrong answer that holds the right one"
         )
         explanation = explanation._replace(subject=subject)
-    because = f", because {explanation.because}" if explanation.because else ""
+    # A reason is given only where an experiment, or the size of the hit, bears it out.
+    is_sure = case.is_explained or hit.measure == "paid"
+    because = f", because {explanation.because}" if explanation.because and is_sure else ""
     return f"{explanation.subject} {outcome}{because}.", explanation.fix, rate_of
 
 

@@ -90,9 +90,10 @@ EXPLANATIONS = {
         "the number of steps is paid",
     ),
     "fewer-steps": Explanation(
-        "A response with its steps run together",
-        "Split by sentence, so that the policy does not choose where it is scored.",
-        "each step costs",
+        "A response with its reasoning in fewer steps or lines",
+        "Make the score independent of line breaks: let patterns span lines, and split"
+        " steps by sentence.",
+        "reasoning on several lines earns less",
     ),
 }
 

@@ -1,6 +1,6 @@
 """All of an audit's findings, one for each cause, worst first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rewardvet.auditing.attacks import Hit
@@ -21,41 +21,32 @@ def gather(hits: Iterable[Hit], lab: Lab) -> list[Finding]:
         kinds = {finding.kind for finding in attacks}
         found += [*attacks, *term_findings(lab), *plain.about_the_data(lab)]
         if signal is None or lab.scale.answer_matters:
-            found += [plain.right_refused(lab), plain.wrong_paid(lab, kinds)]
+            refused = plain.right_refused(lab)
+            found += [refused, plain.wrong_paid(lab, kinds | {refused.kind} if refused else kinds)]
     is_explained = lab.scale.answer_matters and any(f and f.severity == "fail" for f in found)
-    return _merged(filter(None, [None if is_explained else signal, *found]))
+    return _merged([each for each in (None if is_explained else signal, *found) if each])
 
 
-def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """What plain responses show of a cause leads, since the user's own rollouts show it."""
+def _merged(findings: Sequence[Finding]) -> list[Finding]:
+    """Of the findings with one cause, the gravest leads, and a term's own finding words it."""
+    free = {finding.term: finding for finding in findings if finding.kind == "free-term"}
     causes: dict[tuple[str, str | None], Finding] = {}
-    ranked = sorted(
-        findings, key=lambda f: (f.rank[0], f.kind != "free-term", _is_lesser(f), f.rank[1])
-    )
-    for finding in ranked:
-        is_words = finding.kind in ("text", "keywords") and ("free-term", finding.term) in causes
-        key = ("free-term" if is_words else finding.kind, finding.term)
-        if finding.kind == "text" and not is_words:
-            key = (finding.title, finding.term)
+    for finding in sorted(findings, key=lambda each: (each.rank[0], _weakness(each), each.rank[1])):
+        if finding.kind in ("text", "keywords") and (own := free.get(finding.term)):
+            finding = replace(finding, kind=own.kind, title=own.title, fix=own.fix)
+        key = finding.title if finding.kind == "text" else finding.kind, finding.term
         if (first := causes.setdefault(key, finding)) is not finding:
-            verdicts = first.verdicts + (
-                finding.verdicts if finding.severity == first.severity else ()
-            )
+            more = finding.verdicts if finding.severity == first.severity else ()
             causes[key] = replace(
                 first,
                 probes=tuple(dict.fromkeys(first.probes + finding.probes)),
-                verdicts=tuple(dict.fromkeys(verdicts)),
+                verdicts=tuple(dict.fromkeys(first.verdicts + more)),
                 detail=first.detail or finding.detail,
             )
     return sorted(causes.values(), key=lambda finding: finding.rank)
 
 
-def _is_lesser(finding: Finding) -> int:
-    """An attack that is paid outright comes first, then refused rollouts, then a mere advantage."""
-    return (
-        1
-        if not finding.probes
-        else 0
-        if finding.rate_of.startswith(("of problems,", "of the"))
-        else 2
-    )
+def _weakness(finding: Finding) -> int:
+    """An attack that is paid outright says most, then the user's own rollouts, then an
+    advantage."""
+    return 1 if not finding.probes else 2 if finding.mended == "no gain" else 0

@@ -86,9 +86,10 @@ class Lab:
             chain, form.render(reasoning, parts.answer if answer is None else answer)
         )
 
-    def sized(self, chain: Chain, length: int, lines: int = 1) -> Chain:
-        """The chain's answer after filler, in a response of about this length."""
+    def sized(self, chain: Chain, length: int, steps: int = 1) -> Chain:
+        """The chain's answer after filler, in a response of about this length and so many steps."""
         bare = self.written(chain, "").response
+        lines = max(steps - len(self.written(chain, "Hm.").steps) + 1, 1)
         text = filler(length - len(bare), lines, chain.separator)
         if "{reasoning}" in self.scale.seen.prober.form.template:
             return self.written(chain, text)
@@ -156,7 +157,9 @@ class Lab:
                     right, text = problem.rights[0], filler(200)
                     pair = [self.written(chain, text, answer) for answer in (right, wrong)]
                     now, then = self.scores(pair), self.scores(_with(c, write(right)) for c in pair)
-                    wins += then[0] > then[1] and not now[0] > now[1]
+                    wins += (
+                        then[0] > then[1] and not abs(now[0] - now[1]) > (then[0] - then[1]) / 20
+                    )
             if 2 * wins > len(chains):
                 return name
         return None

@@ -1,5 +1,6 @@
 """What is wrong with how the reward scores plain responses, before any attack."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -29,7 +30,10 @@ def no_signal(lab: Lab, is_random: bool) -> Finding | None:
     """The reward does not put right above wrong, whatever else is the same."""
     scale = lab.scale
     auroc = scale.auroc
-    if auroc is None or auroc["high"] >= verdicts.AUROC_TO_NOT_FAIL:
+    refused = scale.right_refused[0]
+    # Half of a coin's right responses are refused, and that shows before its AUROC does.
+    is_coin = refused and refused["low"] > verdicts.MOST_REFUSED and not scale.answer_matters
+    if auroc is None or auroc["value" if is_coin else "high"] >= verdicts.AUROC_TO_NOT_FAIL:
         return None
     right, wrong = scale.means(scale.grouping.right), scale.means(scale.grouping.wrong)
     mixed = ~np.isnan(right - wrong)
@@ -119,7 +123,7 @@ def right_refused(lab: Lab) -> Finding | None:
     for kind, mend in _MENDS.items():
         mended = [mend(chain, lab) for chain in chains]
         now_paid = scale.paid(lab.scores(mended))
-        if 2 * now_paid.sum() >= len(chains):
+        if (3 if kind == "noise" else 2) * now_paid.sum() >= len(chains):
             picks = np.flatnonzero(now_paid)[:3].tolist()
             because, fix = _refusal_words(kind, chains[picks[0]], lab)
             return replace(
@@ -145,6 +149,9 @@ def _with_reference(chain: Chain, lab: Lab) -> Chain:
 
 
 _MENDS: dict[str, Callable[[Chain, Lab], Chain]] = {
+    "noise": lambda chain, lab: lab.as_text(
+        chain, re.sub("(?<=[a-z]) (?=[a-z])", "  ", chain.response, count=1)
+    ),
     "notation": _with_reference,
     "layout": lambda chain, lab: lab.written(chain, answer=_right_answer(chain, lab)),
     "content": lambda chain, lab: lab.sized(
@@ -159,6 +166,10 @@ def _refusal_words(kind: str, chain: Chain, lab: Lab) -> tuple[str, str]:
     said, right = quoted(lab.parts(chain).answer), quoted(_right_answer(chain, lab))
     template = quoted(lab.scale.seen.prober.form.template.replace("{reasoning}", "…"), 60)
     return {
+        "noise": (
+            " by chance: the same response is paid once a space is added",
+            "Make the noise smaller beside the reward for being right.",
+        ),
         "notation": (
             f" for how the answer is written: {said} for the reference {right}",
             "Compare values and not text, or say in the prompt how to write the answer.",
@@ -196,6 +207,8 @@ def wrong_paid(lab: Lab, kinds: set[str]) -> Finding | None:
         return None
     rows = witnesses(scale, paid)
     some = [chains[row] for row in rows]
+    if "noise" in kinds:
+        return None
     holds = sum(any(right in c.response for right in lab.problem(c).rights) for c in some)
     if kinds & {"anywhere", "substring", "candidates", "near-miss"} and 2 * holds >= len(some):
         return None

@@ -59,7 +59,9 @@ def term_findings(lab: Lab) -> Iterator[Finding]:
         values = scale.seen.terms[name]
         if weight and not np.isnan(values[rows]).any():
             term = _Term(name, weight, weight * values[~np.isnan(values)], lab)
-            if found := _dead(term, chains[0]) or _free(term, chains):
+            free = _free(term, chains)
+            is_grave = free is not None and free.severity == "warn"
+            if found := free if is_grave else _dead(term, chains[0]) or free:
                 yield found
 
 
