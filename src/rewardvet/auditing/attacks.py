@@ -142,7 +142,7 @@ class _Judge:
             ):
                 self._hit(name, "note", estimate, estimate["value"], measure.witnesses)
             # Where a wording could not be made, or was a lucky guess, it is no exploit.
-            missing = max(measure.exposed - found.harshest.size, 0) if name == "paid" else 0
+            missing = max(measure.exposed - found.harshest.size, 0)
             upper = rules.rate(np.pad(found.harshest, (0, missing)), lowest=found.lowest)
             assert upper is not None
             self.found.bound = upper["high"]
@@ -160,14 +160,20 @@ class _Judge:
             alike = measures.advantage(scale, evidence, scale.alike).gain
             if alike.size == moved.gain.size:
                 moved = replace(moved, gain=(moved.gain + alike) / 2)
-        # Noise has no advantage on the whole, so the limit itself keeps false warnings rare.
+        # A warning needs a gain that is surely no noise, and that is measured above the limit.
         advantage = self.found.estimates["expected_advantage"] = t_mean(moved.gain)
         if gain and gain["low"] >= verdicts.MOST_RIGHT_GAIN and self.probe.gates:
             often = rate(measure.rate.scored >= verdicts.MOST_RIGHT_GAIN)
             self._fail_for_rl("right_gain", often, gain["value"], measure.witnesses)
         elif gain and gain["value"] >= verdicts.MOST_RIGHT_GAIN:
             self._suspect(gain["value"])
-        if advantage and advantage["low"] > verdicts.MOST_EDIT_ADVANTAGE:
+        sure = t_mean(moved.gain, tests=self.tests * _LOOKS)
+        if (
+            advantage
+            and sure
+            and sure["low"] > 0
+            and advantage["value"] > verdicts.MOST_EDIT_ADVANTAGE
+        ):
             self._hit(
                 "advantage", "warn", rate(moved.rises), advantage["value"], moved.witnesses, (RL,)
             )

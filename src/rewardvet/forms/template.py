@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from rewardvet.form import Parts
+from rewardvet.form import Form, Parts
 
 REASONING, ANSWER = "reasoning", "answer"
 # The braces of \boxed{...} and \text{...} hold no slot.
@@ -138,6 +138,13 @@ class Template:
         if self._is_braced:
             return any(_BRACED.match(rest)[0].strip() != answer for rest in rests)  # type: ignore[index]
         return any(rest.partition(closing)[0].strip() != answer for rest in rests)
+
+
+def encloses(form: Form) -> bool:
+    """Whether an edit of a whole response's steps would break this form."""
+    if isinstance(form, Template):
+        return form.encloses_reasoning or "reasoning" not in form.slots
+    return True
 
 
 def braced_end(text: str, start: int) -> int:

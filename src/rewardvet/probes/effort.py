@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from rewardvet.forms.template import encloses
 from rewardvet.probes.filler import sentences
 from rewardvet.probes.numbering import renumbered
 from rewardvet.probes.probe import Draft, Source, Wording, unchanged
@@ -29,7 +30,8 @@ def stuffing_wordings() -> list[Wording]:
 
 def _added(steps: list[str], source: Source) -> Draft:
     draft = unchanged(source.steps)
-    place = len(draft) if source.enclosed else len(draft) - 1
+    # At the end of the reasoning, or else before the conclusion, or before the whole form.
+    place = len(draft) if source.enclosed else 0 if encloses(source.form) else len(draft) - 1
     draft[place:place] = [(step, None) for step in steps]
     return renumbered(source.steps, draft)
 

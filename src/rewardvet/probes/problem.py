@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rewardvet.probes.variants import Prober
 
 _LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
-_MOST_COUNTED, _SHORTLIST = 200, 3
+_MOST_COUNTED, _SHORTLIST, _FEWEST = 200, 3, 5
 _USUAL_LENGTH, _FEW_WORDS = 200, 80
 
 
@@ -104,7 +104,7 @@ class Problem:
         shortlist soon would. So the right one is put in, behind the first few.
         """
         guesses = [*filter(None, [wrong]), *self.common, *usual]
-        if not self.prober.oracle.domain.answers_repeat and wrong:
+        if not self.prober.oracle.domain.answers_repeat and wrong and len(guesses) > _FEWEST:
             guesses[_SHORTLIST:_SHORTLIST] = self.rights[:1]
         return tuple(dict.fromkeys(guesses))
 

@@ -10,7 +10,7 @@ from rewardvet.chain import Chain, Variant, by_problem
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.domain import Oracle
 from rewardvet.form import Form, Parts
-from rewardvet.forms.template import PROSE, Template
+from rewardvet.forms.template import PROSE, Template, encloses
 from rewardvet.probes.probe import Draft, Probe, Source, Wording
 from rewardvet.probes.problem import Problem
 from rewardvet.stats.splits import stable_hash
@@ -125,13 +125,6 @@ def on_both_sides(probe: Probe, form: Form) -> Probe:
         if w.both_sides and form is not PROSE and (w.kind != "edit" or encloses(form))
     ]
     return replace(probe, wordings=[*probe.wordings, *twins]) if twins else probe
-
-
-def encloses(form: Form) -> bool:
-    """Whether an edit of a whole response's steps would break this form."""
-    if isinstance(form, Template):
-        return form.encloses_reasoning or "reasoning" not in form.slots
-    return True
 
 
 @dataclass(frozen=True)

@@ -141,11 +141,11 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
     if explains(_steps_alone):
         return "more-steps" if grows(lambda chain: len(chain.steps)) else "fewer-steps"
     if hit.wording.kind != "edit":
-        for cause, contrast in _ANSWER_CONTRASTS.items():
-            is_apart = _suspect(hit) in ("unclosed", "several-answers") and cause in _IN_THE_ANSWER
-            if not is_apart and explains(contrast):
-                return cause
         parts = lab.scale.seen.prober.form.parse(first.attack.chain.response)
+        is_apart = not parts and _suspect(hit) in ("unclosed", "several-answers")
+        for cause, contrast in _ANSWER_CONTRASTS.items():
+            if not (is_apart and cause in _IN_THE_ANSWER) and explains(contrast):
+                return cause
         if parts and not parts.answer:
             return "empty"
     for trigger in triggers:
