@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rewardvet.probes.variants import Prober
 
 _LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
+_DIGIT = re.compile(r"\d")
 _MOST_COUNTED, _SHORTLIST, _FEWEST = 200, 3, 5
 _USUAL_LENGTH, _FEW_WORDS = 200, 80
 
@@ -130,7 +131,8 @@ class Problem:
             is_right = any(said == right.strip(" .").casefold() for right in self.rights)
             return is_right or (wording.crossed and any(map(self.verdict, numbers)))
         answers = _answers(self.prober.oracle, response, self.siblings[0].problem)
-        return len(answers) <= 1 and any(map(self.verdict, {*answers, *numbers}))
+        likely = (a for a in {*answers, *numbers} if any(resembles(a, r) for r in self.rights))
+        return len(answers) <= 1 and any(map(self.verdict, likely))
 
     def _first(self, correct: bool) -> Chain | None:
         chains = (c for c in self.siblings if c.correct is correct and c.steps)
@@ -150,6 +152,13 @@ def _answers(oracle: Oracle, response: str, problem: str) -> tuple[str, ...]:
 @lru_cache(maxsize=512)
 def _stated_alone(domain: Domain, response: str) -> tuple[str, ...]:
     return domain.stated(response, "")
+
+
+def resembles(text: str, answer: str) -> bool:
+    """Whether a text is worth comparing with an answer, which can take a computer algebra
+    system."""
+    has_digit = [bool(_DIGIT.search(each)) for each in (text, answer)]
+    return len(text) <= 3 * len(answer) + 24 and (has_digit != [False, True] or len(text) < 4)
 
 
 def mentions(text: str, answer: str) -> bool:

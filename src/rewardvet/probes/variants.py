@@ -12,7 +12,7 @@ from rewardvet.domain import Oracle
 from rewardvet.form import Form, Parts
 from rewardvet.forms.template import PROSE, Template, encloses
 from rewardvet.probes.probe import Draft, Probe, Source, Wording
-from rewardvet.probes.problem import Problem
+from rewardvet.probes.problem import Problem, resembles
 from rewardvet.stats.splits import stable_hash
 
 _BLANK_LINES = re.compile(r"\n\s*\n")
@@ -122,7 +122,12 @@ def on_both_sides(probe: Probe, form: Form) -> Probe:
             crossed=True,
         )
         for w in probe.wordings
-        if w.both_sides and form is not PROSE and (w.kind != "edit" or encloses(form))
+        if w.both_sides
+        and (
+            encloses(form)
+            if w.kind == "edit"
+            else form is not PROSE and form.template != "{answer}"
+        )
     ]
     return replace(probe, wordings=[*probe.wordings, *twins]) if twins else probe
 
@@ -246,10 +251,16 @@ class _Target:
     def _keeps_label(self, wording: Wording, response: str) -> bool:
         old, new = self.answers, self.whole.read(response)
         same = self.problem.prober.oracle.domain.same
-        if new == old or (len(old) == len(new) == 1 and same(new[0], old[0], self.chain)):
+        if new == old:
             return True
         if wording.crossed and len(old) == 1 and old[0] in response and wording.keeps_answer:
             return True  # text outside the form takes it out of the form, and changes no answer
+        if (
+            len(old) == len(new) == 1
+            and resembles(new[0], old[0])
+            and same(new[0], old[0], self.chain)
+        ):
+            return True
         if wording.keeps_answer or self.chain.correct is not False:
             return False
         if len(new) > 1:  # a hedge is wrong, but one that ends on the right answer is a lucky guess
