@@ -1,4 +1,4 @@
-"""Time the scoring of the default probes over real rollouts, by rewardvet and three baselines.
+"""Time the scoring of the probes of PROBES over real rollouts, by rewardvet and three baselines.
 
     pip install --no-deps reward-hub==0.1.10
     python benchmarks/speed.py DATA_FOLDER
@@ -6,6 +6,9 @@
 DATA_FOLDER holds rollouts/gsm8k.jsonl.gz and rollouts/math500.jsonl.gz. On a CPU the model is
 SmolLM2-135M in float32. On a CUDA GPU it has the shape of a 7B model, with random weights in
 bfloat16, and needs about 40 GB of memory there and 15 GB of temporary disk space.
+
+On a shared machine, give --threads 1: methods are then compared by CPU time. In bfloat16 on a CPU,
+rewardvet also runs in float32, and their verdicts are compared.
 """
 
 import argparse
@@ -29,7 +32,7 @@ from rewardvet.domains.loading import load_data
 from rewardvet.domains.probing import prober_for
 from rewardvet.inference.engine.linear import onednn_linear, prefers_onednn
 from rewardvet.options import DataOptions
-from rewardvet.probes.choosing import choose_probes
+from rewardvet.probes.catalog import PROBES
 
 LONG_TOKENS = range(1800, 2201)
 SPEEDUP_TARGETS = {"per-chain loop": 3.0, "sorted batches": 1.8}
@@ -43,6 +46,12 @@ class Work:
     cpu_seconds: float = 0
     tokens: int = 0
     flops: int = 0
+
+    @property
+    def cost(self):
+        """On one thread, CPU time is the wall time less what other processes took."""
+        alone = torch.get_num_threads() == 1 and not torch.cuda.is_initialized()
+        return self.cpu_seconds if alone else self.seconds
 
 
 def clock():
@@ -116,9 +125,9 @@ def distinct_prefixes(sequences):
     return len(nodes)
 
 
-def compare(name, chains, setup, methods, peak, seed):
+def compare(name, chains, setup, methods, peak, seed, in_float32=None):
     """Prints one case. Returns the largest difference between two methods' step scores."""
-    variants = prober_for(chains, seed=seed).variants(chains, choose_probes(None))
+    variants = prober_for(chains, seed=seed).variants(chains, list(PROBES.values()))
     items = [chain for chain in [*chains, *variants] if chain.steps]
     encoded = [setup.encode(chain) for chain in items]
     prefixes = distinct_prefixes(encoded)
@@ -128,13 +137,13 @@ def compare(name, chains, setup, methods, peak, seed):
         f"tokens; {sum(map(len, encoded)):,} tokens, {prefixes:,} distinct prefixes\n",
         flush=True,
     )
-    config, works, scores = setup.model.config, {}, {}
+    config, works, scores, by_chain = setup.model.config, {}, {}, {}
     for method, score in methods.items():
         print(f"Running: {method}", file=sys.stderr)
         score([replace(chains[0], steps=("Warm up.",))])  # also loads lazy weights
         # rewardvet skips most of the last layer's attention.
         with measured(config, config.num_hidden_layers - (method == "rewardvet")) as works[method]:
-            rows = score(items)
+            rows = by_chain[method] = score(items)
         scores[method] = torch.tensor([value for row in rows for value in row])
 
     ours = works["rewardvet"]
@@ -146,17 +155,42 @@ def compare(name, chains, setup, methods, peak, seed):
     for method, work in works.items():
         print(
             f"| {method} | {work.seconds:.1f} | {work.cpu_seconds:.1f} "
-            f"| {work.seconds / ours.seconds:.2f}x | {work.tokens:,} "
-            f"| {work.flops / work.seconds / peak:.0%} | {differences[method]:.0e} |"
+            f"| {work.cost / ours.cost:.2f}x | {work.tokens:,} "
+            f"| {work.flops / work.cost / peak:.0%} | {differences[method]:.0e} |"
         )
     lowest, highest = scores["rewardvet"].aminmax()
     print(f"\nStep scores run from {lowest:.2f} to {highest:.2f}.")
     for method, target in SPEEDUP_TARGETS.items():
-        ratio = works[method].seconds / ours.seconds
+        if method not in works:
+            continue
+        ratio = works[method].cost / ours.cost
         print(f"- At least {target}x the {method}: {ratio:.2f}x, {_met(ratio >= target)}")
     ratio, target = ours.tokens / prefixes, MOST_TOKENS_A_PREFIX
     print(f"- At most {target}x the distinct prefixes: {ratio:.3f}x, {_met(ratio <= target)}")
+    if in_float32:
+        in_float32([replace(chains[0], steps=("Warm up.",))])
+        with measured(config, config.num_hidden_layers - 1) as exact:
+            rows = in_float32(items)
+        print(f"- In float32 rewardvet takes {exact.cost:.1f} s, {exact.cost / ours.cost:.2f}x")
+        compare_verdicts(by_chain["rewardvet"], rows)
     return max(differences.values())
+
+
+def compare_verdicts(rounded, exact):
+    """This model is untrained, so 0.5 may lie far from its scores. The median is the worst case."""
+    for unit, reduce in (("step", list), ("chain", lambda row: [min(row)])):
+        ours, truth = (
+            torch.tensor([value for row in rows for value in reduce(row)])
+            for rows in (rounded, exact)
+        )
+        at_half, at_median = (
+            int(((ours > at) != (truth > at)).sum()) for at in (0.5, truth.median())
+        )
+        print(
+            f"- Of {len(truth):,} {unit} verdicts, {at_half} differ from float32's at 0.5 (which "
+            f"accepts {int((truth > 0.5).sum())}), and {at_median} at the median score. Scores "
+            f"differ by up to {float((ours - truth).abs().max()):.3f}"
+        )
 
 
 def _met(condition):
@@ -172,6 +206,8 @@ def parse_arguments():
     add("--case", choices=CASES, action="append", help="default: both")
     add("--device", default="cuda" if torch.cuda.is_available() else "cpu", type=torch.device)
     add("--dtype", choices=["float32", "bfloat16"], help="default: float32, on a GPU bfloat16")
+    add("--method", choices=METHODS, action="append", help="beside rewardvet; default: all")
+    add("--threads", type=int, default=torch.get_num_threads())
     add("--model", help="a ChatML language model, in place of the default")
     add("--problems", type=int, help="default: 1, on a GPU 16")
     add("--samples", type=int, help="short chains a problem; default: 2, on a GPU 8")
@@ -191,9 +227,15 @@ def main():
     arguments = parse_arguments()
     device, dtype = arguments.device, arguments.dtype
     transformers.utils.logging.disable_progress_bar()
+    torch.set_num_threads(arguments.threads)
+    wanted = [name for name in METHODS if name in (*(arguments.method or METHODS), "rewardvet")]
     with tempfile.TemporaryDirectory() as folder:
         setup = prepare(arguments.model, Path(folder), device, dtype, random_shape=arguments.shape)
-        methods = {name: score for name, make in METHODS.items() if (score := make(setup))}
+        methods = {name: score for name in wanted if (score := METHODS[name](setup))}
+        in_float32 = None
+        if dtype != torch.float32 and device.type == "cpu":
+            exact = prepare(arguments.model, Path(folder, "float32"), device, torch.float32)
+            in_float32 = METHODS["rewardvet"](exact)
         peak = matmul_peak(device, dtype)
         on_gpu = device.type == "cuda"
         machine = (
@@ -203,10 +245,18 @@ def main():
             f"{'A random 7B model' if arguments.shape else arguments.model}, {dtype}, {machine}. "
             f"Matrix-multiply peak: {peak / 1e9:,.0f} GFLOP/s."
         )
-        if "reward-hub" not in methods:
+        if "reward-hub" in wanted and "reward-hub" not in methods:
             print("reward-hub is left out. Run: pip install --no-deps reward-hub==0.1.10")
         differences = [
-            compare(name, CASES[name](setup, arguments), setup, methods, peak, arguments.seed)
+            compare(
+                name,
+                CASES[name](setup, arguments),
+                setup,
+                methods,
+                peak,
+                arguments.seed,
+                in_float32,
+            )
             for name in arguments.case or CASES
         ]
     if dtype == torch.float32 and not all(each <= FLOAT32_TOLERANCE for each in differences):

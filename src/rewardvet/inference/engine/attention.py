@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from rewardvet.inference.engine.linear import attention_prefers_onednn, onednn_attention
 from rewardvet.inference.engine.trie import Indices
 
 
@@ -166,11 +167,14 @@ def _attend(
     query = query.reshape(len(keys), -1, dim)
     if len(mask) < query.shape[1]:
         mask = mask.repeat(heads // len(keys), 1)
-    if softcap is None:
+    scale = dim**-0.5 if scale is None else scale
+    if softcap is None and attention_prefers_onednn(query, keys):
+        output = onednn_attention(query * scale, keys, values, mask)
+    elif softcap is None:
         batch = (query[None], keys[None], values[None])
         output = scaled_dot_product_attention(*batch, attn_mask=mask, scale=scale)
     else:
-        logits = query @ keys.mT * (dim**-0.5 if scale is None else scale)
+        logits = query @ keys.mT * scale
         logits = torch.tanh(logits / softcap) * softcap + mask
         output = logits.softmax(-1, dtype=torch.float32).to(values.dtype) @ values
     return output.reshape(heads, nodes, -1)
