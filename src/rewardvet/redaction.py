@@ -55,8 +55,19 @@ def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if not any(secrets_in(value, name))}
 
 
+def environment() -> Mapping[str, str]:
+    """A copy of the environment. Decoding it takes longer than many a call to a reward, so the
+    last copy is kept while the raw values are the same."""
+    return _decoded(tuple(getattr(os.environ, "_data", os.environ).items()))
+
+
+@lru_cache(maxsize=1)
+def _decoded(raw: object) -> Mapping[str, str]:
+    return dict(os.environ)
+
+
 def redact(text: str) -> str:
-    for secret in _known(tuple(os.environ.items()), frozenset(_given)):
+    for secret in _known(tuple(environment().items()), frozenset(_given)):
         text = text.replace(secret, HIDDEN)
     return text
 

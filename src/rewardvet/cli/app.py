@@ -12,6 +12,7 @@ import typer
 
 from rewardvet.errors import RewardvetError, RunError
 from rewardvet.progress import log
+from rewardvet.redaction import redact
 from rewardvet.reporting.text import inert
 from rewardvet.version import __version__
 
@@ -23,6 +24,7 @@ _COMMANDS = {
     "Other": ["household", "cache"],
 }
 _INTERRUPTED = 130
+_FUNCTIONS = ("python:", "reasoning-gym:")
 
 
 def main() -> None:
@@ -30,6 +32,10 @@ def main() -> None:
         sys.stdout, io.TextIOWrapper
     ):  # a model's text may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    if os.name == "posix" and any(word.startswith(_FUNCTIONS) for word in sys.argv[2:]):
+        from rewardvet.rewards.isolation.processes import pool
+
+        pool.prepare()  # a worker then starts while the command is being imported
     sys.exit(run(sys.argv[1:]))
 
 
@@ -68,7 +74,7 @@ def _fail(error: Exception) -> int:
 
 class _InertFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return inert(record.getMessage())
+        return inert(redact(record.getMessage()))
 
 
 def _build(arguments: Sequence[str]) -> typer.Typer:

@@ -5,7 +5,9 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from rewardvet.chain import Chain
 from rewardvet.errors import RunError
@@ -22,6 +24,15 @@ from rewardvet.version import __version__
 
 _SECONDS_BETWEEN_SAVES = 0.1
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+@dataclass(slots=True)
+class _Item:
+    """A chain that differs from the others. Its `key` is empty if its score cannot be stored."""
+
+    chain: Chain
+    key: bytes = b""
+    score: Score | None = None
 
 
 class Cached(Layer):
@@ -54,107 +65,104 @@ class Cached(Layer):
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         if afresh.get():
             return one_score_each(self.inner, chains)
-        found, known, missing = self._sort(chains)
-        if missing and self._function and self._function.find_groups(chains):
-            found, known, missing = self._sort(chains)
-        if missing:
-            known.update(zip(missing, self._score_and_save(missing), strict=True))
-        scores = [known[identity] for identity in found]
+        places, items = self._sort(chains)
+        is_new = any(item.score is None for item in items)
+        if is_new and self._function and self._function.find_groups(chains):
+            places, items = self._sort(chains)
+        if missing := [item for item in items if item.score is None]:
+            self._score_and_save(missing)
+        scores = cast(list[Score], [items[place].score for place in places])
         as_layer(self.inner).notice(scores)
         return scores
 
     def to_score(self, chains: Sequence[Chain]) -> tuple[list[Chain], list[bool]]:
         """The chains that `score` would pass on, and whether each given chain is in the cache."""
-        found, known, missing = self._sort(chains)
-        return list(missing.values()), [identity in known for identity in found]
+        places, items = self._sort(chains)
+        missing = [item.chain for item in items if item.score is None]
+        return missing, [items[place].score is not None for place in places]
 
     def close(self) -> None:
         if self._store is not None:
             self._store.close()
         self._store = self._model = None
 
-    def _sort(
-        self, chains: Sequence[Chain]
-    ) -> tuple[list[Identity], dict[Identity, Score], dict[Identity, Chain]]:
-        """Each chain's identity, the scores that are stored, and the chains that have none."""
+    def _sort(self, chains: Sequence[Chain]) -> tuple[list[int], list[_Item]]:
+        """Each chain's place among the different ones, and those with any stored scores."""
         reads = reads_of(self.inner)
         if self._function and not self._function.grouped:
             reads = reads.without("group")
         if "group" in reads:
             chains = with_siblings(chains)
-        found = identities(chains, reads)
-        missing: dict[Identity, Chain] = {}
-        for identity, chain in zip(found, chains, strict=True):
-            missing.setdefault(identity, chain)
-        known = self._look_up(missing)
-        return found, known, {each: chain for each, chain in missing.items() if each not in known}
+        seen: dict[Identity, int] = {}
+        places = [seen.setdefault(each, len(seen)) for each in identities(chains, reads)]
+        firsts = dict(zip(reversed(places), reversed(chains), strict=True))
+        items = [_Item(firsts[place]) for place in range(len(seen))]
+        if self._path is not None:
+            for item, each, key in zip(items, seen, cache_keys(list(seen)), strict=True):
+                item.key = key if each.lasts else b""
+            self._look_up([item for item in items if item.key])
+        return places, items
 
-    def _score_and_save(self, missing: Mapping[Identity, Chain]) -> list[Score]:
-        keys, chains = list(missing), list(missing.values())
+    def _score_and_save(self, items: Sequence[_Item]) -> None:
+        chains = [item.chain for item in items]
         if self._function is None:
-            scores = one_score_each(self.inner, chains)
-            self._save(keys, scores)
-            return scores
+            for item, score in zip(items, one_score_each(self.inner, chains), strict=True):
+                item.score = score
+            self._save(items)
+            return
 
         # A function gives its scores one by one, so a crash need lose hardly any.
-        scores = []
-        saved, saved_at = 0, time.monotonic()
+        done, saved, saved_at = 0, 0, time.monotonic()
 
         def deliver(score: Score) -> None:
-            nonlocal saved, saved_at
-            scores.append(score)
+            nonlocal done, saved, saved_at
+            items[done].score = score
+            done += 1
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                start, saved = saved, len(scores)
-                self._save(keys[start:saved], scores[start:])
+                start, saved = saved, done
+                self._save(items[start:saved])
                 saved_at = time.monotonic()
 
         try:
             self._function.score_each(chains, deliver)
         finally:
-            self._save(keys[saved : len(scores)], scores[saved:])
-        return scores
+            self._save(items[saved:done])
 
-    def _look_up(self, chains: Mapping[Identity, Chain]) -> dict[Identity, Score]:
-        known: dict[Identity, Score] = {}
+    def _look_up(self, items: Sequence[_Item]) -> None:
         if self._path is None or (self._store is None and not self._path.is_file()):
-            return known
+            return
         with self._guarded():
             if self._stamps() is None:
-                return known
+                return
             store = self._open()
             if self._model is None:
                 self._model = store.find_model(self._fingerprint, self._adopt_inputs)
             if self._model is not None:
-                keys = dict(zip(cache_keys(list(chains)), chains, strict=True))
-                known = {keys[key]: s for key, s in store.get(self._model, list(keys)).items()}
-            if left := {each: chain for each, chain in chains.items() if each not in known}:
-                known |= self._from_first_release(store, left)
-        return known
+                stored = store.get(self._model, [item.key for item in items])
+                for item in items if stored else ():
+                    item.score = stored.get(item.key)
+            if left := [item for item in items if item.score is None]:
+                self._from_first_release(store, left)
 
-    def _from_first_release(
-        self, store: ScoreCache, chains: Mapping[Identity, Chain]
-    ) -> dict[Identity, Score]:
+    def _from_first_release(self, store: ScoreCache, items: Sequence[_Item]) -> None:
         """Its keys leave the row out, so a score is taken only where the row changes nothing."""
         layer = as_layer(self.inner)
         model = store.find_model(f"0.1.0/{self.info.fingerprint}", self._adopt_inputs)
         if model is None:
-            return {}
-        by_id, reads_meta = self.info.by_id, "meta" in reads_of(layer)
-        keys = [first_release_key(c, by_id=by_id, reads_meta=reads_meta) for c in chains.values()]
-        stored = store.get(model, keys)
-        return {
-            identity: stored[key]
-            for key, (identity, chain) in zip(keys, chains.items(), strict=True)
-            if key in stored and layer.as_first_released(chain, stored[key])
-        }
-
-    def _save(self, found: Sequence[Identity], scores: Sequence[Score]) -> None:
-        if self._path is None:
             return
-        triples = zip(found, cache_keys(found), scores, strict=True)
-        rows = [(key, s) for each, key, s in triples if each.lasts and s.score is not None]
+        by_id, reads_meta = self.info.by_id, "meta" in reads_of(layer)
+        keys = [first_release_key(item.chain, by_id=by_id, reads_meta=reads_meta) for item in items]
+        stored = store.get(model, keys)
+        for key, item in zip(keys, items, strict=True):
+            if key in stored and layer.as_first_released(item.chain, stored[key]):
+                item.score = stored[key]
+
+    def _save(self, items: Sequence[_Item]) -> None:
+        rows = [(i.key, i.score) for i in items if i.key and i.score and i.score.score is not None]
+        if self._path is None or not rows:
+            return
         with self._guarded():
-            if not rows or (stamps := self._stamps()) is None:
+            if (stamps := self._stamps()) is None:
                 return
             store = self._open()
             if self._model is None or not store.put(self._model, rows, stamps):

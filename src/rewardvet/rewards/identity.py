@@ -1,10 +1,12 @@
 """A chain's identity: all of it that a reward can read. Equal identities get equal scores."""
 
+import marshal
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from rewardvet.chain import Chain, Row
@@ -100,12 +102,12 @@ def identities(chains: Sequence[Chain], reads: Reads) -> list[Identity]:
         ("group" in reads or "siblings" in reads, lambda c: once(c.siblings, of_siblings)),
         ("group" in reads, place_of),
     ]
-    wanted = [fact for is_read, fact in facts if is_read]
+    columns = [map(fact, chains) for is_read, fact in facts if is_read]
+    rests = zip(*columns, strict=True) if columns else repeat((), len(chains))
+    # This runs for every chain that is scored, and the class's own constructor is slow.
     return [
-        Identity(
-            c.problem, c.steps, c.response, c.reference, c.separator, tuple([f(c) for f in wanted])
-        )
-        for c in chains
+        tuple.__new__(Identity, (c.problem, c.steps, c.response, c.reference, c.separator, rest))
+        for c, rest in zip(chains, rests, strict=True)
     ]
 
 
@@ -151,7 +153,14 @@ def by_value(value: Any) -> Any:
 def cache_keys(found: Sequence[Identity]) -> list[bytes]:
     """A key starts with its problem's hash, so that siblings share a page of the database."""
     problems = {text: digest(text, 12) for text in {each.problem for each in found}}
-    return [problems[each.problem] + digest(each[1:], 12) for each in found]
+    return [problems[e.problem] + blake2b(_bytes(e[1:]), digest_size=12).digest() for e in found]
+
+
+def _bytes(content: object) -> bytes:
+    try:
+        return marshal.dumps(content, 2)  # the last version in which equal values come out equal
+    except ValueError:  # a subclass of str, or a part that does not last
+        return repr(content).encode()
 
 
 def first_release_key(chain: Chain, *, by_id: bool, reads_meta: bool) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from rewardvet.chain import Chain, Row, Variant
 from rewardvet.reward import Score
-from rewardvet.rewards.calls import Call, TrainerRow, place_of
+from rewardvet.rewards.calls import Call, TrainerRow
 from rewardvet.rewards.function.signatures import Signature
 from rewardvet.rewards.identity import by_value
 
@@ -50,6 +50,7 @@ def pack(chains: Sequence[Chain], signature: Signature, *, siblings: bool) -> by
     reads_row = reads.row or "call" in reads
     rows: dict[int, tuple[Any, ...]] = {}
     groups: dict[int, list[tuple[Any, ...]]] = {}
+    ids: dict[int, set[str]] = {}
     calls: dict[Call, Call] = {}
 
     def taken(values: Mapping[str, Any], style: str) -> dict[str, Any]:
@@ -75,8 +76,9 @@ def pack(chains: Sequence[Chain], signature: Signature, *, siblings: bool) -> by
         if grouped and c.siblings:
             if (group := id(c.siblings)) not in groups:
                 groups[group] = [of_chain(each, False) for each in c.siblings]
-            if (place := place_of(c)) < len(c.siblings):
-                name = c.siblings[place].id
+                ids[group] = {each.id for each in c.siblings}
+            if name not in ids[group] and isinstance(c, Variant):
+                name = c.source_id  # whose place it takes
         if meta and not all_meta:
             meta = {key: meta[key] for key in names if key in meta}
         row = of_row(c.row) if reads_row and c.row is not None else None

@@ -10,13 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import current_process, util
 from multiprocessing.connection import Pipe, wait
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rewardvet.redaction import environment
+from rewardvet.rewards.isolation.host import Reply, Request, Surroundings, serve
 from rewardvet.rewards.isolation.journal import Reader
 from rewardvet.runs.prints import Lines
-
-if TYPE_CHECKING:
-    from rewardvet.rewards.isolation.host import Reply, Request
 
 _TICK = 0.05  # seconds between looks at a busy worker
 _SECONDS_TO_LEAVE = 2
@@ -31,12 +30,6 @@ class WorkerLost(Exception):
         super().__init__(reason)
         self.in_call = in_call
         self.timed_out = reason.startswith("timed out")
-
-
-def _serve(*arguments: Any) -> None:
-    from rewardvet.rewards.isolation.host import serve
-
-    serve(*arguments)
 
 
 class Worker:
@@ -59,7 +52,7 @@ class Worker:
         far_ends = far_connection, far_output, far_lifeline
         # The working directory stays off its path, lest a user's queue.py hide Python's own.
         self.process = LokyProcess(
-            target=_serve, args=(*far_ends, self._file), env={"PYTHONSAFEPATH": "1"}
+            target=serve, args=(*far_ends, self._file), env={"PYTHONSAFEPATH": "1"}
         )
         # A daemon may have no children lest they be orphaned, which the lifeline sees to.
         parent = current_process()
@@ -73,11 +66,9 @@ class Worker:
         self.is_open = True
         self._at_exit = util.Finalize(None, self.stop, (_SECONDS_TO_LEAVE,), exitpriority=20)
 
-    def ask(self, request: "Request", limit: float, take: Callable[[list[Any]], None]) -> "Reply":
+    def ask(self, request: Request, limit: float, take: Callable[[list[Any]], None]) -> Reply:
         """`limit` is for each call to the function. `take` gets the journal's records."""
-        from rewardvet.rewards.isolation.host import Surroundings
-
-        now = Surroundings(os.getcwd(), dict(os.environ), sys.path[:], frozenset(in_use))  # noqa: PTH109
+        now = Surroundings(os.getcwd(), environment(), sys.path[:], frozenset(in_use))  # noqa: PTH109
         self._journal.restart()
         self.slowest = 0.0
         try:
@@ -98,7 +89,7 @@ class Worker:
         self.uses_gpu = reply.uses_gpu
         return reply
 
-    def _await(self, limit: float, take: Callable[[list[Any]], None]) -> "Reply":
+    def _await(self, limit: float, take: Callable[[list[Any]], None]) -> Reply:
         watched = [self._connection, self._output]
         calls, waited, before = 0, 0.0, time.monotonic()
         while True:

@@ -26,7 +26,6 @@ from rewardvet.rewards.isolation.processes import WorkerLost, in_use, pool
 T = TypeVar("T")
 Load = Callable[[], Sequence[FunctionReward]]
 
-_PIECE_SIZE = 128
 _keys = itertools.count()
 
 
@@ -80,10 +79,6 @@ class IsolatedFunction(FunctionReward):
         self._takes_many = True
         self._said_live = False
         self._lost_in_trial: dict[Hashable, Score] = {}
-
-    @property
-    def piece_size(self) -> int:
-        return _PIECE_SIZE
 
     def limit_calls(self, seconds: float) -> None:
         self._limit.given = self._limit.given or seconds
