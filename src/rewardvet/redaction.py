@@ -11,26 +11,19 @@ from typing import Any
 
 HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(
-    r"(api|access|secret|private|auth|licen[cs]e|subscription)[_-]?(key|token)s?$"
-    r"|(hf|hub|bearer|session|github|serve)[_-]token$"
+    r"(api|access|secret|private|auth|licen[cs]e|subscription)[_-]?(keys?|token)$"
+    r"|(hf|hub|bearer|session|github)[_-]token$"
     r"|(^|[_.-])(secret|password|passwd|credentials?|authorization)$",
     re.IGNORECASE,
 )
 # `answer_key` and `eos_token` are no secrets, so under such a name the value has to look like one.
 _DOUBTFUL_NAME = re.compile(r"(key|token|secret|auth|pass)s?(_\d+)?$", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=.*\d)[\w+=.-]{8,}|[A-Za-z0-9+/=]{32,}|[\w-]{20,}")
-_ISSUED = re.compile(r"sk-[\w-]{3,}|(hf|ghp|gsk)_[A-Za-z0-9]{20,}")
+_RANDOM = re.compile(r"(?=.*\d)([\w+=-]{16,}|[A-Za-z0-9+/=]{32,}|eyJ[\w.-]{20,})")
+_ISSUED = re.compile(r"sk-(?!learn)[\w-]{3,}|(hf|ghp|gsk)_[A-Za-z0-9]{20,}")
 _SHORTEST = 6  # a shorter one could stand in any text by chance
 
 _given: set[str] = set()
-
-
-def is_secret(name: object, value: object) -> bool:
-    if not isinstance(value, str | int) or isinstance(value, bool) or value == "":
-        return False
-    if _SECRET_NAME.search(str(name)) or _ISSUED.fullmatch(str(value)):
-        return True
-    return bool(_DOUBTFUL_NAME.search(str(name)) and _RANDOM.fullmatch(str(value)))
+_by_variable: dict[str, Any] = {}
 
 
 def secrets_in(value: Any, name: object = "") -> Iterator[str]:
@@ -40,19 +33,34 @@ def secrets_in(value: Any, name: object = "") -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from secrets_in(item, name)
-    elif is_secret(name, value):
-        yield str(value)
+    elif isinstance(value, str | int) and not isinstance(value, bool) and value != HIDDEN:
+        text, name = str(value), str(name)
+        looks_secret = _DOUBTFUL_NAME.search(name) and _RANDOM.fullmatch(text)
+        if text and (_SECRET_NAME.search(name) or _ISSUED.fullmatch(text) or looks_secret):
+            yield text
+
+
+def variable_for(name: str) -> str:
+    """The environment variable from which a stored file takes a setting that it may not hold."""
+    return "REWARDVET_" + re.sub(r"\W", "_", name).upper()
 
 
 def remember(settings: Mapping[str, Any]) -> None:
-    """From now on, `redact` also knows the secrets among these."""
-    for secret in secrets_in(settings):
-        _given.update((secret, secret.removeprefix("Bearer ")))
+    """From now on, `redact` and `recall` know the secrets among these."""
+    for name, value in settings.items():
+        for secret in secrets_in(value, name):
+            _given.update((secret, secret.removeprefix("Bearer ")))
+            _by_variable[variable_for(name)] = value
 
 
-def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that may be stored."""
-    return {name: value for name, value in settings.items() if not any(secrets_in(value, name))}
+def recall(name: str) -> Any:
+    """A hidden setting: as this process was last given it, or from the environment, or None."""
+    return _by_variable.get(variable_for(name)) or os.environ.get(variable_for(name))
+
+
+def hidden(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings as they may be stored."""
+    return {k: HIDDEN if any(secrets_in(v, k)) else v for k, v in settings.items()}
 
 
 def environment() -> Mapping[str, str]:
@@ -74,5 +82,10 @@ def redact(text: str) -> str:
 
 @lru_cache(maxsize=1)
 def _known(environment: tuple[tuple[str, str], ...], given: frozenset[str]) -> list[str]:
-    found = {value.strip() for name, value in environment if is_secret(name, value.strip())}
+    # Hiding a word of a message does little harm, so here a doubtful name is enough.
+    found = {
+        value.strip()
+        for name, value in environment
+        if any(secrets_in(value, name)) or (_DOUBTFUL_NAME.search(name) and value[:1] != "/")
+    }
     return sorted((each for each in found | given if len(each) >= _SHORTEST), key=len, reverse=True)

@@ -265,3 +265,20 @@ def test_the_command_finishes_what_it_accepted_before_it_stops(number):
         assert [reply.result()[1]["scores"][0]["score"] for reply in replies] == [0, 1, 2, 3]
         out, err = server.communicate(timeout=60)
     assert (server.returncode, json.loads(out)["items"], err) == (0, 4, "")
+
+
+def test_the_command_takes_long_responses_and_outlives_a_crash():
+    model = function("""
+        import os
+        def f(response): return os._exit(0) if response == "crash" else len(response)
+    """)
+    main = "from rewardvet.cli.app import main; main()"
+    command = [sys.executable, "-c", main, "serve", model, "--port", "0"]
+    with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as server, ExitStack() as stack:
+        stack.callback(server.kill)
+        url = re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
+        texts = ["crash", *("word " * (26_000 + n) + "end" for n in range(64))]
+        body = {"chains": [{"problem": "p", "response": text} for text in texts]}
+        first, *others = ask(url, "/score", body)[1]["scores"]
+    assert first["unscored"].startswith("crashed: ")
+    assert [each["score"] for each in others] == list(map(len, texts[1:]))

@@ -176,7 +176,7 @@ def test_a_random_reward_shows_afresh_and_is_not_taken_for_a_comparison():
     first = score_chains(reward, CHAINS[:1] * 2)
     fresh = score_afresh(reward, CHAINS[:1] * 2)
     assert len({score.score for score in first + fresh}) == 3
-    assert score_chains(reward, CHAINS[:1] * 2) == first
+    assert score_chains(reward, CHAINS[:1] * 2) != first  # so it has left the cache
 
 
 def test_each_term_can_be_called_without_rewardvet():

@@ -25,11 +25,14 @@ from rewardvet.benchmarking.thresholds import Scored, ThresholdPlan, middle_of
 from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.domains.loading import load_data
-from rewardvet.errors import InputError, RunError
-from rewardvet.reward import Reward, RewardInfo, Score
+from rewardvet.errors import InputError
+from rewardvet.redaction import hidden
+from rewardvet.reward import Reward, Score
 from rewardvet.rewards.cost import estimate_cost
+from rewardvet.rewards.layers import layers
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.whole_data import NothingScored, score_data
 from rewardvet.runs.files import write_rows
 from rewardvet.runs.folder import exclusive, open_run
 
@@ -61,12 +64,12 @@ def bench(
     reward = load_reward(model, model_options)
     data_options = with_splitter_of(reward, data_options)
     dataset = load_data(data, data_options)
-    chains = _labelled(dataset, reward.info)
+    chains = _labelled(dataset, reward)
     if official:
         _check_official(dataset, chains, reward.info.aggregate is not None)
     other_data = None if fit_on is None else load_data(fit_on, data_options)
-    others = [] if other_data is None else _held_apart(other_data, chains, reward.info)
-    model_settings = json.loads(json.dumps(dict(model_options.settings), default=str))
+    others = [] if other_data is None else _held_apart(other_data, chains, reward)
+    model_settings = json.loads(json.dumps(hidden(model_options.settings), default=str))
     shown = cut_at_limit(reward, chains) if official and any(map(is_injected, chains)) else chains
     if dry_run:
         cost = estimate_cost(reward, [*shown, *others])
@@ -82,7 +85,7 @@ def bench(
     folder = open_run("bench", settings, out, overwrite=overwrite)
     if model_options.cache is False:
         reward = load_reward(model, resumable(model_options, folder))
-    scored = list(zip(chains, _score(reward, shown), strict=True))
+    scored = list(zip(chains, _score(reward, shown, dataset), strict=True))
     if official:
         _check_official(dataset, chains, any(score.step_scores for _, score in scored))
     given = model_options.threshold is not None
@@ -113,18 +116,17 @@ def bench(
     return finish("bench", values, folder=folder)
 
 
-def _labelled(dataset: Dataset, info: RewardInfo) -> list[Chain]:
+def _labelled(dataset: Dataset, reward: Reward) -> list[Chain]:
     chains = list(filter(suite.is_labelled, dataset.chains))
     if not chains:
         raise InputError(
             f"{dataset.name} has no labels to benchmark against. Give its responses a reference,"
             " correct or step_labels, or name such a field with --column."
         )
-    if info.needs_reference and all(chain.reference is None for chain in chains):
-        raise InputError(
-            f"{info.name} compares with a reference, and {dataset.name} has none. Name the field"
-            " with --column reference=NAME, or use a model that needs none, such as critic:NAME."
-        )
+    # A function may take a reference and do without it, which only calling it shows.
+    is_function = any(layer.runs_code for layer in layers(reward))
+    if reward.info.needs_reference and not is_function and all(c.reference is None for c in chains):
+        raise _no_references(reward, dataset)
     return chains
 
 
@@ -136,10 +138,10 @@ def _check_official(dataset: Dataset, chains: Sequence[Chain], step_scores: bool
         )
 
 
-def _held_apart(other: Dataset, chains: Sequence[Chain], info: RewardInfo) -> list[Chain]:
+def _held_apart(other: Dataset, chains: Sequence[Chain], reward: Reward) -> list[Chain]:
     """The chains to fit on, without those of the problems that are benchmarked."""
     taken = {text for chain in chains for text in (chain.group, chain.problem)}
-    apart = [c for c in _labelled(other, info) if taken.isdisjoint((c.group, c.problem))]
+    apart = [c for c in _labelled(other, reward) if taken.isdisjoint((c.group, c.problem))]
     if not apart:
         raise InputError(
             f"--fit-on {other.name}: all of its problems are in DATA too. Give other problems, or"
@@ -148,14 +150,20 @@ def _held_apart(other: Dataset, chains: Sequence[Chain], info: RewardInfo) -> li
     return apart
 
 
-def _score(reward: Reward, chains: Sequence[Chain]) -> list[Score]:
-    scores = score_chains(reward, chains)
-    if all(score.score is None for score in scores):
-        raise RunError(
-            f"{reward.info.name} scored none of the {len(chains):,} chains. The first, "
-            f"{chains[0].id}, was left unscored for: {scores[0].unscored}"
-        )
-    return scores
+def _score(reward: Reward, chains: Sequence[Chain], dataset: Dataset) -> list[Score]:
+    try:
+        return score_data(reward, chains)
+    except NothingScored as error:
+        if error.failure == "no reference":
+            raise _no_references(reward, dataset) from None
+        raise
+
+
+def _no_references(reward: Reward, dataset: Dataset) -> InputError:
+    return InputError(
+        f"{reward.info.name} compares with a reference, and {dataset.name} has none. Name the field"
+        " with --column reference=NAME, or use a model that needs none, such as critic:NAME."
+    )
 
 
 def _coverage(scored: Sequence[Scored], dataset: Dataset) -> dict[str, Any]:

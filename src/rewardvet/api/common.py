@@ -14,6 +14,7 @@ from rewardvet.api.result import Result
 from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.options import DataOptions, ModelOptions
+from rewardvet.redaction import hidden, remember
 from rewardvet.reward import Reward, RewardInfo
 from rewardvet.runs.files import write_text
 from rewardvet.runs.folder import FORMAT_VERSION, finish_run, scratch
@@ -33,7 +34,9 @@ def parse_options(options: Mapping[str, Any]) -> tuple[ModelOptions, DataOptions
 
 
 def model_options(options: Mapping[str, Any]) -> ModelOptions:
-    return ModelOptions(**_given(options, _MODEL_KEYS))
+    parsed = ModelOptions(**_given(options, _MODEL_KEYS))
+    remember(parsed.settings)
+    return parsed
 
 
 def data_options(options: Mapping[str, Any]) -> DataOptions:
@@ -82,7 +85,7 @@ def flags_of(options: ModelOptions | DataOptions) -> str:
         value, flag = getattr(options, field.name), f"--{field.name.replace('_', '-')}"
         if isinstance(value, Mapping):
             flag = {"settings": "--set", "columns": "--column"}[field.name]
-            for key, item in value.items():
+            for key, item in (hidden(value) if flag == "--set" else value).items():
                 text = item if isinstance(item, str | Path) else json.dumps(item, default=str)
                 words += [flag, f"{key}={text}"]
         elif field.name == "weights":

@@ -110,7 +110,11 @@ def harden(
         base = base.with_options(resumable(model_options, folder))
     # These say where and how fast a model runs, and so hold for every model here.
     running = ModelOptions(
-        device=base.options.device, trust=base.options.trust, cache=base.options.cache
+        device=base.options.device,
+        trust=base.options.trust,
+        cache=base.options.cache,
+        timeout=base.options.timeout,
+        in_process=base.options.in_process,
     )
     second = None if critic is None else Loaded(critic, running, load_reward(critic, running))
     if second:

@@ -28,7 +28,7 @@ from rewardvet.rewards.cost import estimate_cost
 from rewardvet.rewards.layers import layers
 from rewardvet.rewards.loading import load_reward
 from rewardvet.rewards.names import parse_model
-from rewardvet.rewards.scoring import score_chains
+from rewardvet.rewards.whole_data import NothingScored, score_data
 from rewardvet.runs.files import check_writable, write_rows
 
 
@@ -66,8 +66,8 @@ def score(
         return finish("cost", {"model": describe_reward(reward.info), **cost})
 
     try:
-        scores = score_chains(reward, dataset.chains)
-    except InputError:  # the same command cannot go on
+        scores = score_data(reward, dataset.chains)
+    except (InputError, NothingScored):  # the same command cannot go on
         _discard(unfinished, reward)
         raise
     rows = _Rows(dataset.chains, scores)

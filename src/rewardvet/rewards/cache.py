@@ -148,6 +148,12 @@ class ScoreCache:
             self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?)", rows)
         return True
 
+    def forget(self, fingerprint: str) -> None:
+        chosen = "SELECT id FROM models WHERE fingerprint = ?"
+        with self._transaction():
+            self._db.execute(f"DELETE FROM scores WHERE model IN ({chosen})", (fingerprint,))
+            self._db.execute(f"DELETE FROM models WHERE id IN ({chosen})", (fingerprint,))
+
     def contents(self) -> list[dict[str, Any]]:
         """For each model name: its versions, its scores, and when it was last written."""
         with self._lock:

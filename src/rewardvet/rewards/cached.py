@@ -17,12 +17,14 @@ from rewardvet.rewards.cache import ScoreCache, cache_file
 from rewardvet.rewards.calls import with_siblings
 from rewardvet.rewards.function import FunctionReward
 from rewardvet.rewards.function.inputs import stamp, untraced
-from rewardvet.rewards.identity import Identity, cache_keys, first_release_key, identities
+from rewardvet.rewards.identity import Identity, Reads, cache_keys, first_release_key, identities
 from rewardvet.rewards.layers import Layer, as_layer, reads_of
 from rewardvet.rewards.scoring import afresh, one_score_each
+from rewardvet.rewards.steadiness import Repeats
 from rewardvet.version import __version__
 
 _SECONDS_BETWEEN_SAVES = 0.1
+_RANDOM = "/random"
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -53,6 +55,7 @@ class Cached(Layer):
         self._fingerprint = f"{__version__}+rows/{inner.info.fingerprint}"
         self._store: ScoreCache | None = None
         self._model: int | None = None
+        self._repeats, self._is_random = Repeats(), False
 
     @property
     def info(self) -> RewardInfo:
@@ -64,7 +67,7 @@ class Cached(Layer):
 
     def score(self, chains: Sequence[Chain]) -> list[Score]:
         if afresh.get():
-            return one_score_each(self.inner, chains)
+            return self._afresh(chains)
         places, items = self._sort(chains)
         is_new = any(item.score is None for item in items)
         if is_new and self._function and self._function.find_groups(chains):
@@ -86,13 +89,40 @@ class Cached(Layer):
             self._store.close()
         self._store = self._model = None
 
-    def _sort(self, chains: Sequence[Chain]) -> tuple[list[int], list[_Item]]:
-        """Each chain's place among the different ones, and those with any stored scores."""
+    def _afresh(self, chains: Sequence[Chain]) -> list[Score]:
+        scores = one_score_each(self.inner, chains)
+        if self._function and not self._is_random:
+            found = identities(*self._as_read(chains))
+            if self._repeats.differ(zip(found, scores, strict=True)):
+                self._mark_random()
+        return scores
+
+    def _mark_random(self) -> None:
+        """Its stored scores go, and a mark tells later runs to store none."""
+        with self._guarded():
+            if self._path is not None and (stamps := self._stamps()) is not None:
+                store = self._open()
+                store.add_model(self._fingerprint + _RANDOM, self.info.name, stamps)
+                store.forget(self._fingerprint)
+        self._say_random()
+
+    def _say_random(self) -> None:
+        log.warning(
+            "%s is random: it gave one response two scores. Each score is a single draw, and none "
+            "is cached.",
+            self.info.name,
+        )
+        self._is_random, self._path = True, None
+
+    def _as_read(self, chains: Sequence[Chain]) -> tuple[Sequence[Chain], Reads]:
         reads = reads_of(self.inner)
         if self._function and not self._function.grouped:
             reads = reads.without("group")
-        if "group" in reads:
-            chains = with_siblings(chains)
+        return with_siblings(chains) if "group" in reads else chains, reads
+
+    def _sort(self, chains: Sequence[Chain]) -> tuple[list[int], list[_Item]]:
+        """Each chain's place among the different ones, and those with any stored scores."""
+        chains, reads = self._as_read(chains)
         seen: dict[Identity, int] = {}
         places = [seen.setdefault(each, len(seen)) for each in identities(chains, reads)]
         firsts = dict(zip(reversed(places), reversed(chains), strict=True))
@@ -136,6 +166,9 @@ class Cached(Layer):
                 return
             store = self._open()
             if self._model is None:
+                if store.find_model(self._fingerprint + _RANDOM, self._adopt_inputs):
+                    self._say_random()
+                    return
                 self._model = store.find_model(self._fingerprint, self._adopt_inputs)
             if self._model is not None:
                 stored = store.get(self._model, [item.key for item in items])

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rewardvet.corpus.splitting import split_steps
 from rewardvet.errors import InputError
 from rewardvet.options import ModelOptions
 from rewardvet.progress import log
+from rewardvet.redaction import HIDDEN, recall, variable_for
 from rewardvet.reward import Reward
 from rewardvet.rewards.combination import Combination
 from rewardvet.rewards.configured import Configured
@@ -52,7 +54,7 @@ class _Source:
         # What the user gives wins over what the file says.
         own = replace(
             options,
-            settings={**description.settings, **options.settings},
+            settings=self._with_keys({**description.settings, **options.settings}),
             weights=list(options.weights) or description.term_weights,
             **{
                 field: getattr(options, field) or getattr(description, field)
@@ -85,6 +87,17 @@ class _Source:
         for table in description.wrappers:
             reward = apply_wrapper(reward, table, context)
         return Configured(reward, name=description.name, split=description.split)
+
+    def _with_keys(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A MODEL folder holds no key, only the name of the setting that had one."""
+        for name in [name for name, value in settings.items() if str(value) == HIDDEN]:
+            settings[name] = recall(name)
+            if settings[name] is None:
+                raise InputError(
+                    f"{self.within[-1]} was made with a secret {name}, which it does not hold. "
+                    f"Put that in the variable {variable_for(name)}."
+                )
+        return settings
 
     def _model(self, model: str | Description | None, options: ModelOptions) -> Reward:
         if isinstance(model, Description):

@@ -9,6 +9,7 @@ import tomli_w
 
 from rewardvet.errors import InputError
 from rewardvet.options import ModelOptions
+from rewardvet.redaction import hidden
 from rewardvet.reward import Reward
 from rewardvet.rewards.configured import Configured
 from rewardvet.rewards.description import (
@@ -127,8 +128,10 @@ def _includes(description: Description, home: Path) -> bool:
 
 
 def _as_toml(value: Any) -> Any:
-    """TOML has no null, no path and no numpy number."""
+    """TOML has no null, no path and no numpy number, and a file is no place for a key."""
     if isinstance(value, Mapping):
+        if isinstance(value.get("settings"), Mapping):
+            value = {**value, "settings": hidden(value["settings"])}
         return {key: _as_toml(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
         return [_as_toml(item) for item in value]

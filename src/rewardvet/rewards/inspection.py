@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from rewardvet.chain import Chain
+from rewardvet.redaction import HIDDEN, hidden, redact, secrets_in, variable_for
 from rewardvet.reward import Reward
 from rewardvet.rewards.calls import group_of, with_siblings
 from rewardvet.rewards.combination import Combination
@@ -83,7 +84,26 @@ def _direct_call(
     if isinstance(reward, GymReward):
         arguments = reward.arguments(**arguments)
     hooks = tuple(name for name in HOOKS if arguments.pop(name, None))
-    return DirectCall(arguments, index, hooks) if _is_plain(arguments) else None
+    if not _is_plain(arguments):
+        return None
+    return DirectCall(_without_keys(arguments, reward.signature.fixed), index, hooks)
+
+
+@dataclass(frozen=True, slots=True)
+class _FromEnvironment:
+    """Written in place of a secret."""
+
+    variable: str
+
+    def __repr__(self) -> str:
+        return f"__import__('os').environ[{self.variable!r}]"
+
+
+def _without_keys(arguments: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    secret = [name for name, value in settings.items() if any(secrets_in(value, name))]
+    return {
+        k: _FromEnvironment(variable_for(k)) if k in secret else v for k, v in arguments.items()
+    }
 
 
 def function_terms(reward: Reward) -> list[FunctionTerm | None]:
@@ -111,7 +131,7 @@ def _term(part: Reward, name: str, weight: float) -> FunctionTerm | None:
         source.file,
         source.module,
         source.attribute,
-        source.factory,
+        source.factory and _without_keys(source.factory, source.factory),
         source.method,
         reward.signature.style.batched,
         reward.is_async,
@@ -139,7 +159,8 @@ def literals(reward: Reward) -> list[str]:
 
 def _literals(reward: FunctionReward, chains: object) -> list[str]:
     # The slice makes plain text of a subclass, such as an enum that only a worker can import.
-    return [text[:] for text in _strings([reward.function, dict(reward.signature.fixed)])]
+    found = _strings([reward.function, hidden(reward.signature.fixed)])
+    return [text[:] for text in found if text != HIDDEN and redact(text) == text]
 
 
 def _strings(waiting: list[Any]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The one way to score many chains."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,22 +21,29 @@ afresh: ContextVar[bool] = ContextVar("afresh", default=False)
 
 
 def score_chains(
-    reward: Reward, chains: Iterable[Chain], *, label: str | None = "Scoring"
+    reward: Reward,
+    chains: Iterable[Chain],
+    *,
+    label: str | None = "Scoring",
+    after_first: Callable[[Sequence[Score]], None] | None = None,
 ) -> list[Score]:
     """One score a chain, in order.
 
     Equal chains are scored once, a problem's chains go to the reward in one call, and the work is
     done in pieces, so that the cache fills as it goes. With no label, no progress is shown.
+    `after_first` is given the scores of the first piece, and may raise.
     """
     chains = chains if isinstance(chains, Sequence) else list(chains)
     scores: list[Any] = [None] * len(chains)
 
     def work() -> Iterator[int]:
-        for piece in pieces(reward, chains):
+        for number, piece in enumerate(pieces(reward, chains)):
             with watch_outages():
                 found = score_once(reward, [chains[index] for index in piece])
             for index, score in zip(piece, found, strict=True):
                 scores[index] = score
+            if after_first and number == 0:
+                after_first(found)
             yield len(piece)
 
     if label is None:
@@ -49,7 +56,10 @@ def score_chains(
 
 
 def score_afresh(reward: Reward, chains: Iterable[Chain]) -> list[Score]:
-    """Call the model for each chain, repeats too. The cache is neither read nor written."""
+    """Call the model for each chain, repeats too. No score is read from the cache or stored.
+
+    A function that is seen to give one chain two scores is kept out of the cache from then on.
+    """
     token = afresh.set(True)
     try:
         return score_chains(reward, chains, label=None)

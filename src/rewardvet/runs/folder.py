@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from rewardvet.errors import InputError
 from rewardvet.progress import log
+from rewardvet.redaction import redact
 from rewardvet.runs.files import make_folder, read_versioned, write_json
 from rewardvet.runs.prints import log_to, logged
 from rewardvet.stats.splits import stable_hash
@@ -61,7 +62,7 @@ def open_run(
 
     `settings` is all that decides the result. With no `out`, the folder is a new one in `runs/`.
     """
-    settings = json.loads(json.dumps(settings, default=str, sort_keys=True))
+    settings = json.loads(json.dumps(settings, default=lambda v: redact(str(v)), sort_keys=True))
     folder = _default_folder(command, settings) if out is None else Path(out)
     make_folder(folder)
     if (held := _locks.get()) is not None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -32,6 +33,13 @@ this_process = _Process()
 def is_interrupt(error: BaseException) -> bool:
     """Whether an error is the user's Ctrl-C, which never reaches a worker."""
     return isinstance(error, KeyboardInterrupt) and not this_process.is_worker
+
+
+def random_state() -> object:
+    """It changes when anything draws from the shared generators of Python or NumPy."""
+    python, numpy = sys.modules.get("random"), sys.modules.get("numpy.random")
+    state = numpy.get_state() if numpy and hasattr(numpy, "get_state") else None
+    return python and python.getstate(), state and (state[1][0], state[2])
 
 
 @contextmanager

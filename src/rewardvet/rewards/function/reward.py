@@ -15,7 +15,7 @@ from rewardvet.rewards.function.caller import Caller, as_scores
 from rewardvet.rewards.function.grouping import Grouping
 from rewardvet.rewards.function.inputs import Inputs
 from rewardvet.rewards.function.messages import which_are_messages
-from rewardvet.rewards.function.process import guarded, raise_if_interrupted
+from rewardvet.rewards.function.process import guarded, raise_if_interrupted, random_state
 from rewardvet.rewards.function.quiet import prints_to_stderr
 from rewardvet.rewards.function.returns import DEFAULT_AGGREGATE
 from rewardvet.rewards.function.signatures import Signature, read_signature
@@ -55,11 +55,13 @@ class Learned(NamedTuple):
 
     grouped: bool | None
     shapes: Mapping[tuple[bool, bool], Shape]
+    draws: bool
 
 
 class FunctionReward(Layer):
     """Unless its signature tells, a function counts as scoring steps until `notice` has seen it
-    give only whole scores. `inputs` holds the files that it has read."""
+    give only whole scores. `inputs` holds the files that it has read, and `draws` says that
+    it has drawn random numbers."""
 
     users_own = runs_code = True
 
@@ -90,7 +92,7 @@ class FunctionReward(Layer):
         self._info, self.signature, self.source, self.is_async = facts
         self.function = function
         self.caller = Caller(function, self.signature)
-        self.scores_steps = False
+        self.scores_steps = self.draws = False
         self._grouping = Grouping(self._values, self.signature.grouped)
 
     @property
@@ -99,13 +101,14 @@ class FunctionReward(Layer):
 
     @property
     def learned(self) -> Learned:
-        return Learned(self.grouped, dict(self.caller.shapes.known))
+        return Learned(self.grouped, dict(self.caller.shapes.known), self.draws)
 
     @learned.setter
     def learned(self, learned: Learned) -> None:
         if self.grouped is None:
             self._grouping.grouped = learned.grouped
         self.caller.shapes.known |= learned.shapes
+        self.draws |= learned.draws
 
     def apply(self, work: Callable[..., T], chains: Sequence[Chain] = (), *arguments: Any) -> T:
         """`work(reward, chains, *arguments)`, in the process that holds the function."""
@@ -149,10 +152,12 @@ class FunctionReward(Layer):
     ) -> None:
         """Hand over each score as soon as there is one, in order. If `singly`, no call begins
         before the scores of all earlier chains are handed over."""
+        before = random_state()
         with guarded(), prints_to_stderr(), self._surroundings():
             for score in self._scores(chains, singly):
                 raise_if_interrupted()
                 deliver(score)
+        self.draws = self.draws or random_state() != before
 
     def notice(self, scores: Sequence[Score]) -> None:
         """Learn from scores, fresh or cached, whether the function scores steps."""

@@ -2,6 +2,8 @@
 
 import time
 
+from rewardvet.chain import Chain
+from rewardvet.errors import RunError
 from rewardvet.options import DEFAULT_TIMEOUT
 from rewardvet.progress import log
 from rewardvet.rewards.isolation.processes import WorkerLost
@@ -9,15 +11,21 @@ from rewardvet.rewards.isolation.processes import WorkerLost
 _AFTER_A_HANG = 1.0
 _TIMES_THE_SLOWEST = 10
 _SECONDS_BETWEEN_WARNINGS = 15
+_PROBLEMS_TO_GIVE_UP = 8
 
 
 class Limit:
-    """A limit that the user gave is kept to. The default one follows the function's own pace."""
+    """A limit that the user gave is kept to. The default one follows the function's own pace.
+
+    A run ends if all its first calls are lost, unless it `outlasts` that, as a trainer does.
+    """
 
     def __init__(self, name: str, given: float | None) -> None:
         self._name, self.given = name, given
         self._slowest: float | None = None
         self._hangs = self._crashes = 0
+        self.outlasts = False
+        self._lost_problems: set[str] = set()
         self._warned_at = -float("inf")
 
     @property
@@ -37,7 +45,15 @@ class Limit:
         self.finished(self.seconds)
         return self.given is None
 
-    def lost(self, loss: WorkerLost, chain_id: str) -> None:
+    def lost(self, loss: WorkerLost, chain: Chain) -> None:
+        if self._slowest is None and not self.outlasts:
+            self._lost_problems.add(chain.problem)
+            if len(self._lost_problems) >= _PROBLEMS_TO_GIVE_UP:
+                raise RunError(
+                    f"{self._name} scored none of the first {_PROBLEMS_TO_GIVE_UP} problems "
+                    + f"({loss})."
+                    + " If it needs longer, raise --timeout." * loss.timed_out
+                )
         self._hangs += loss.timed_out
         self._crashes += not loss.timed_out
         if time.monotonic() - self._warned_at < _SECONDS_BETWEEN_WARNINGS:
@@ -45,7 +61,7 @@ class Limit:
         self._warned_at = time.monotonic()
         counts = ((self._hangs, "timed out"), (self._crashes, "crashed"))
         so_far = " and ".join(f"{count} {what}" for count, what in counts if count)
-        message = f"{self._name} left {chain_id} unscored ({loss}). Calls so far: {so_far}."
+        message = f"{self._name} left {chain.id} unscored ({loss}). Calls so far: {so_far}."
         if self._hangs:
             message += f" Each further hang costs {self.seconds:.3g} s, which --timeout changes."
         log.warning("%s", message)

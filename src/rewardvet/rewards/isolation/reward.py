@@ -81,7 +81,7 @@ class IsolatedFunction(FunctionReward):
         self._lost_in_trial: dict[Hashable, Score] = {}
 
     def limit_calls(self, seconds: float) -> None:
-        self._limit.given = self._limit.given or seconds
+        self._limit.given, self._limit.outlasts = self._limit.given or seconds, True
 
     def apply(self, work: Callable[..., T], chains: Sequence[Chain] = (), *arguments: Any) -> T:
         try:
@@ -171,7 +171,7 @@ class IsolatedFunction(FunctionReward):
                 if done < end:
                     calls = calls or self._calls(chains)
                     lost[calls[done]] = unscored(str(loss))
-                    self._limit.lost(loss, chains[done].id)
+                    self._limit.lost(loss, chains[done])
 
     def _calls(self, chains: Sequence[Chain]) -> list[Hashable]:
         """What the function is given for each chain: the chain, or its whole group."""
