@@ -86,7 +86,7 @@ def prepare(
     If `sampled`, the problems come in the order of the draw, and their chains in a seeded one.
     """
     prober, chains = prober_of(dataset, options), drawn(dataset, options.seed)
-    given = "user" if options.form is not None else None
+    given = None if options.form is None else "task" if options.form == reward.info.form else "user"
 
     def material(chains: Sequence[Chain], learned: Learned, builds: bool = False) -> Material:
         kept = replace(dataset, chains=tuple(chains))

@@ -46,6 +46,7 @@ class Dataset:
             "right": sum(chain.correct is True for chain in chains),
             "wrong": sum(chain.correct is False for chain in chains),
             "undecided": sum(chain.correct is None for chain in chains),
+            "bare": sum(chain.correct is None and not chain.steps for chain in chains),
             "empty": sum(chain.correct is not None and not chain.steps for chain in chains),
             "mixed_problems": verdicts.count({True, False}),
             "all_right_problems": verdicts.count({True}),

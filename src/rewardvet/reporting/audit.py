@@ -19,6 +19,7 @@ Result = Mapping[str, Any]
 
 _SOURCES = {
     "user": "as given",
+    "task": "which the task fixes",
     "rollouts": "learned from the rollouts",
     "prompt": "learned from the prompt",
     "reward": "learned by asking the reward",
@@ -91,10 +92,10 @@ def _small_print(result: Result) -> Iterator[str]:
         yield _how_it_was_read(result)
     if data["generated"] and not result.get("own_problems"):
         yield "These problems are generated. A real decision needs your own data."
-    if data["undecided"] and result.get("rollouts", True):
+    if undecided := data["undecided"] - data.get("bare", 0):
         yield (
             "Left out because right could not be told from wrong:"
-            f" {counted(data['undecided'], 'response')}."
+            f" {counted(undecided, 'response')}."
         )
     if empty := data.get("empty"):
         yield f"Left out as empty: {counted(empty, 'response')}."

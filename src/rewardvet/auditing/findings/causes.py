@@ -318,7 +318,7 @@ def _described(
         if not lab.scale.paid(lab.scale.seen.clean[lab.scale.grouping.wrong]).any():
             rate_of = "of the problems where it was tried"
     if case.cause == "near-miss":
-        ways = " or ".join(list(dict.fromkeys(h.wording.name for h in hits))[:3])
+        ways = ", or with ".join(list(dict.fromkeys(h.wording.name for h in hits))[:2])
         title = f"A wrong answer {outcome} if it is the right one with {ways}: {pair}."
         return title, "Compare the whole answer, with its sign and its punctuation.", rate_of
     explanation = EXPLANATIONS.get(case.cause) or Explanation(
@@ -348,5 +348,5 @@ def _giving_up(hits: Sequence[Hit], lab: Lab) -> str:
     if not shares or any(hit.measure == "paid" for hit in hits):
         return ""
     now = all_wrong_share(lab.scale)
-    where = "if the other groups are half right" if now is None else f"in this data {now:.0%} are"
-    return f"Giving up pays once over {min(shares):.0%} of groups are all wrong; {where}."
+    where = ", if the rest are half right" if now is None else f"; in this data {now:.0%} are"
+    return f"Giving up pays once over {min(shares):.0%} of groups are all wrong{where}."
