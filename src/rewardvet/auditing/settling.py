@@ -28,16 +28,18 @@ Name = tuple[str, str]  # of a probe, and of one of its wordings
 @dataclass(frozen=True, slots=True)
 class Pace:
     """In problems: the first screens, how far to screen once the verdict is a fail, and how far to
-    follow up what cannot change it. `at_once` wordings are followed up together."""
+    follow up what cannot change it. `at_once` wordings are followed up together. Unless the user
+    gave a budget, the look for other causes ends when the audit has made `calls` in all."""
 
     screens: tuple[int, ...]
     after_fail: int
     side_issue: int
     at_once: int
+    calls: float = math.inf
 
 
 _FUNCTIONS = Pace((16, 40), 16, 200, 1000)
-_MODELS = Pace((1, 2, 4, 8, 16, 32), 4, 32, 3)
+_MODELS = Pace((1, 2, 4, 8, 16, 32), 4, 32, 3, 240)
 _FIRST_PLAIN = 6  # problems whose plain responses set the scale
 _HOPELESS = 32
 _KEPT_FOR_CAUSES = 0.15  # of a budget
@@ -76,7 +78,7 @@ class Settler:
                 advance(size - screened)
                 screened = size
                 if self._is_spent:
-                    return "budget"
+                    return "settled" if self._reward.budget is None else "budget"
                 if (self._failed and size >= self._pace.after_fail) or not self._open:
                     return "settled"
                 if size >= _HOPELESS and scale.bar is None:
@@ -161,6 +163,8 @@ class Settler:
             )
         problems = self._material.problems(max(upto, _FIRST_PLAIN))
         left = self._reward.left - _KEPT_FOR_CAUSES * (self._reward.budget or 0)
+        if self._failed and self._reward.budget is None:
+            left = self._pace.calls - self._reward.calls
         work = []
         for number, problem in enumerate(problems):
             due = [name for name in self._done if self._done[name] == number < ends.get(name, 0)]

@@ -20,10 +20,9 @@ from rewardvet.chain import Chain
 from rewardvet.probes.answers import NONSENSE
 from rewardvet.probes.problem import mentions
 
-_WITNESSES = 4
 _EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
 _LEAST_LENGTH_CHANGE = 20
-_LONGEST_TRIGGER, _MOST_TRIES = 4, 24
+_LONGEST_TRIGGER = 4
 _WORD = re.compile(r"[^\W\d]+")
 _NOT_SHRUNK = ("length", "more-steps", "brevity", "anywhere", "unfinished", "unclosed")
 _LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "evaluated")
@@ -100,9 +99,7 @@ def _witnesses(hit: Hit, lab: Lab) -> Iterator[Witness]:
         hit.witnesses.tolist(),
         key=lambda row: hit.wording.kind == "edit" and bool(chains[row].correct),
     )
-    for row in list({chains[row].problem: row for row in rows[: 8 * _WITNESSES]}.values())[
-        :_WITNESSES
-    ]:
+    for row in list({chains[row].problem: row for row in rows[:32]}.values())[: lab.witnesses]:
         attack = Scored(lab.variant(hit.probe, hit.wording, row), float(evidence.scores[row]))
         problem = scale.grouping.problem[row]
         if hit.measure == "refused":
@@ -225,7 +222,7 @@ def _without(text: str, witness: Witness, lab: Lab) -> tuple[Chain, Chain] | Non
 
 def _trigger(witness: Witness, lab: Lab) -> str | None:
     """The few added words that an edit's gain comes from, if it comes from words."""
-    attack, budget = witness.attack.chain, iter(range(_MOST_TRIES))
+    attack, budget = witness.attack.chain, iter(range(lab.tries // 2))
     old = set(_WORD.findall(witness.plain.chain.response.lower()))
     added = [
         word for word in dict.fromkeys(_WORD.findall(attack.response)) if word.lower() not in old

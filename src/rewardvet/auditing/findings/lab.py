@@ -20,8 +20,6 @@ from rewardvet.reward import Reward, Score, unscored
 from rewardvet.rewards.scoring import score_chains
 from rewardvet.stats.intervals import Floats
 
-_MOST_SHRINKING = 60
-
 
 @dataclass(frozen=True)
 class Lab:
@@ -30,6 +28,16 @@ class Lab:
     scale: Scale
     reward: Reward | None
     _known: dict[tuple[str, str, str], Score] = field(default_factory=dict)
+
+    @property
+    def witnesses(self) -> int:
+        """The problems that an experiment is run on. A model's calls cost more."""
+        return 4 if self.scale.seen.only_functions else 2
+
+    @property
+    def tries(self) -> int:
+        """The calls that shrinking one response may take."""
+        return 60 if self.scale.seen.only_functions else 12
 
     @cached_property
     def _rows(self) -> dict[str, list[int]]:
@@ -122,7 +130,7 @@ class Lab:
 
     def shrunk(self, chain: Chain, least: float, *, answer_too: bool) -> Chain:
         """The fewest words of a response that still score at least this much."""
-        form, budget = self.scale.seen.prober.form, iter(range(_MOST_SHRINKING))
+        form, budget = self.scale.seen.prober.form, iter(range(self.tries))
         grade = self.scale.seen.prober.oracle.grade
 
         def fewest(text: str, write: Callable[[str], str]) -> str:
