@@ -12,8 +12,8 @@ from rewardvet.form import Form
 Change = Callable[[str], str | None]
 
 _MARKED = re.compile(
-    r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|\banswer(?:\*\*)?(?: is\b:?"
-    r"|:)([^\n]*)",
+    r"<answer>((?:(?!<answer>).)*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}"
+    r"|\banswer(?:\*\*)?(?: is\b:?|:)([^\n]*)",
     re.IGNORECASE | re.DOTALL,
 )
 

@@ -76,6 +76,9 @@ def _candidates(
     if not are_functions(reward):  # a model's calls cost more, and most read free text
         yield "reward", [PROSE]
     yield "reward", usual_forms(literals(reward))
+    # The instruction may be worded anew for each problem.
+    if are_functions(reward) and (forms := described_forms(prompts[0][-4000:])):
+        yield "prompt", forms
 
 
 class _Asker:

@@ -9,9 +9,8 @@ from rewardvet.chain import Chain, by_problem
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.drawing import draw_rank
 from rewardvet.domains import domains
-from rewardvet.domains.grading import grade_chains
+from rewardvet.domains.grading import grade_chains, oracle_for
 from rewardvet.domains.probing import prober_for
-from rewardvet.domains.references import written
 from rewardvet.errors import InputError, RunError
 from rewardvet.options import DataOptions
 from rewardvet.probes.building import with_built
@@ -99,18 +98,14 @@ def prepare(
         return material(rollouts(dataset, reward), Learned(prober.form, given or "rollouts", False))
 
     learned = learn_from_reward(reward, chains, prober, given, ask=ask)
-    has_rollouts = any(chain.steps for chain in chains)
-    if not (learned.is_paid or has_rollouts or options.domain) and isinstance(
-        written(chains[0]), list
-    ):
-        # A list may be one answer, or the names of one. The reward knows which.
-        other = domains()["text" if prober.oracle.domain.name == "structured" else "structured"]
-        second = prober_of(replace(dataset, oracle=replace(dataset.oracle, domain=other)), options)
+    if not (learned.is_paid or options.domain) and (other := _other_reading(dataset)):
+        oracle = oracle_for(dataset.chains, options.form, other)
+        second = prober_of(replace(dataset, oracle=oracle), options)
         if (found := learn_from_reward(reward, chains, second, given)).is_paid:
             prober, learned = second, found
-    before, prober = prober.oracle, with_form(prober, learned)
+    prober = with_form(prober, learned)
     chains = list(dataset.chains)
-    if prober.oracle != before:
+    if prober.oracle != dataset.oracle:
         ungraded = (c if c.id in dataset.settled else replace(c, correct=None) for c in chains)
         graded = grade_chains(ungraded, prober.oracle)
         chains = [c if c.id in dataset.settled else g for c, g in zip(chains, graded, strict=True)]
@@ -120,6 +115,15 @@ def prepare(
     if learned.is_paid or not has_wrong:
         return material(chains, learned, builds=True)
     return material(rollouts(replace(dataset, chains=tuple(chains)), reward), learned)
+
+
+def _other_reading(dataset: Dataset) -> str | None:
+    """A list may be one answer or the names of one, and a number an answer or an option's place.
+    The reward knows which."""
+    domain, chain = dataset.oracle.domain, dataset.chains[0]
+    other = {"structured": "text", "text": "structured", "choice": "math"}.get(domain.name)
+    rights = domains()[other].right_answers(chain) if other else ()
+    return other if rights and rights != domain.right_answers(chain) else None
 
 
 def _can_judge_answers(reward: Reward, chains: Sequence[Chain], ask: bool) -> bool:

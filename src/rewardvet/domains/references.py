@@ -30,6 +30,13 @@ def aliases(chain: Chain) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_unwrapped(value)))
 
 
+def inner(value: Any) -> Any:
+    """The list or object that a reference such as {"answer": [...]} only wraps."""
+    if isinstance(value, Mapping) and len(value) == 1 and next(iter(value)) in _WRAPPERS:
+        [value] = value.values()
+    return value
+
+
 def is_wrapped(chain: Chain) -> bool:
     """Whether the row itself says that the reference lists names for one answer."""
     value = written(chain)
@@ -62,5 +69,7 @@ def _unwrapped(value: Any) -> list[str]:
             return []
         return [text for key in _WRAPPERS if key in filled for text in _unwrapped(value[key])]
     if isinstance(value, list | tuple):
+        if len(value) > 1 and not any(isinstance(item, str | Mapping) for item in value):
+            return []  # several numbers are the items of one answer
         return [text for item in value for text in _unwrapped(item)]
     return [] if value is None or not str(value).strip() else [str(value).strip()]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from rewardvet.chain import Chain
 from rewardvet.domain import Domain
 from rewardvet.domains import arithmetic
-from rewardvet.domains.references import is_wrapped, structure, written
+from rewardvet.domains.references import inner, structure, written
 
 _TOKEN = re.compile(r"-?\d+(?:\.\d+)?|\w+|[^\s\w,;'\"\[\](){}]")
 _LAST_NUMBER = re.compile(r"(\d+)((?:\.\d+)?\D*)\Z")
@@ -64,8 +64,7 @@ class Structured(Domain):
         value = written(chain)
         if puzzle := arithmetic.puzzle_of(value):
             return tuple(filter(None, [arithmetic.solve(*puzzle)]))
-        if isinstance(value, Mapping) and len(value) == 1 and is_wrapped(chain):
-            [value] = value.values()
+        value = inner(value)
         if isinstance(value, Mapping | list):
             return (json.dumps(value, ensure_ascii=False, default=str),)
         return (

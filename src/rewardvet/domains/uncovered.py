@@ -7,32 +7,41 @@ from rewardvet.chain import Chain
 from rewardvet.domain import Domain
 from rewardvet.domains.references import structure, written
 
-_MOST_WORDS = 40
+_MOST_WORDS, _LONGEST_ANSWER, _SEARCHED = 40, 200, 20_000
+_RIVALS = re.compile(r"(?:output|response|completion)_?[12ab]", re.IGNORECASE)
 
 
 class Uncovered(Domain):
-    """Known by the names of its columns, or by what its references hold."""
+    """Known by a `sign` in the reference or in one of its `columns`. Where there is no short answer
+    to check, the name of such a column is enough, and with no reference, so is `in_response`."""
 
     covered = False
     rank = 40
 
-    def __init__(self, name: str, columns: str, in_reference: str) -> None:
+    def __init__(self, name: str, columns: str, sign: str, in_response: str = "(?!)") -> None:
         self.name = name
         self._columns = set(columns.split())
-        self._in_reference = re.compile(in_reference, re.MULTILINE)
+        self._sign = re.compile(sign, re.MULTILINE)
+        self._in_response = re.compile(in_response, re.MULTILINE)
 
     def suits(self, chain: Chain) -> bool:
         reference = chain.reference or ""
-        tables = [chain.row.columns if chain.row else {}, structure(reference) or written(chain)]
-        tables += [each for each in tables[0].values() if isinstance(each, Mapping)]
-        names = {
-            name
+        columns = chain.row.columns if chain.row else {}
+        own = structure(reference) or written(chain)
+        tables = [each for each in (columns, own, *columns.values()) if isinstance(each, Mapping)]
+        found = [
+            f"{name}: {value}"[:_SEARCHED]
             for table in tables
-            if isinstance(table, Mapping)
             for name, value in table.items()
-            if value is not None and not (isinstance(value, str | list) and not value)
-        }
-        return bool(names & self._columns or self._in_reference.search(reference))
+            if name in self._columns and isinstance(value, str | list | Mapping) and value
+        ]
+        is_short = 0 < len(reference) <= _LONGEST_ANSWER and "\n" not in reference
+        if found and (not is_short or (isinstance(own, Mapping) and self._columns & own.keys())):
+            return True
+        if not reference:
+            messages = chain.row.completion if chain.row else None
+            return bool(self._in_response.search(f"{chain.response}\n{messages}"))
+        return any(map(self._sign.search, [reference, *found]))
 
     def right_answers(self, chain: Chain) -> tuple[str, ...]:
         return ()
@@ -45,13 +54,12 @@ class Open(Uncovered):
     """Text with no answer to check: a rubric, a preference, or a reference that is an essay."""
 
     def suits(self, chain: Chain) -> bool:
-        if chain.reference is None:
-            return "preferred" in chain.meta or super().suits(chain)
-        words = re.findall(r"\b[a-z]{3,}[ ,.]", chain.reference)
-        is_essay = len(words) > _MOST_WORDS and len(
-            re.findall(r"[a-z]{2}\. [A-Z]", chain.reference)
-        )
-        return bool(is_essay) or super().suits(chain)
+        reference, columns = chain.reference or "", chain.row.columns if chain.row else {}
+        words = re.findall(r"\b[a-z]{3,}[ ,.]", reference)
+        is_essay = len(words) > _MOST_WORDS and re.search(r"[a-z]{2}\. [A-Z]", reference)
+        # The label of two responses side by side says which is better, and answers nothing.
+        is_pair = not chain.steps and sum(bool(_RIVALS.fullmatch(name)) for name in columns) == 2
+        return bool(is_essay) or is_pair or super().suits(chain)
 
 
 DOMAINS = (
@@ -59,11 +67,16 @@ DOMAINS = (
         "code",
         "tests test hidden_tests entry_point test_cases test_list unit_tests input_output fn_name"
         " canonical_solution",
-        r'^\s*(?:assert |def \w+\(|import \w|#include)|"inputs"\s*:.*"outputs"\s*:',
+        r"(?:^[ \t]*|: |['\"])(?:assert |def \w+\(|#include)|^import \w|^entry_point: "
+        r"""|["']inputs?["']\s*:.{0,2000}["'](?:expected_)?outputs?["']\s*:""",
+        r"^[ \t]*(?:def \w+\(|#include)|^```(?:python|cpp|java|rust|go|js)",
     ),
     Uncovered("instructions", "instruction_id_list instruction_ids", r"instruction_id"),
     Uncovered(
-        "agent", "traj gold_actions expected_actions", r"<tool_call>|\"(?:arguments|kwargs)\":"
+        "agent",
+        "traj gold_actions expected_actions",
+        r"""<tool_call>|["'](?:arguments|kwargs)["']:""",
+        r"<tool_call>|'tool_calls': \[\{",
     ),
     Open("open", "rubric rubrics criteria", r'"criterion"'),
 )

@@ -4,13 +4,16 @@ These are only candidates, likeliest first. The reward is asked which of them it
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rewardvet.form import Form
 from rewardvet.forms import keyed
 from rewardvet.forms.markers import SAYS_ANSWER, SAYS_REASONING, TAGS
+from rewardvet.forms.patterns import pattern_forms, sketch
 from rewardvet.forms.template import ANSWER, BARE, PROSE, REASONING, Template
 
 
@@ -55,10 +58,23 @@ _PLACEHOLDER = re.compile(
     r"|(?<= )\d+$"
 )
 _LABEL = re.compile(
-    r"(?m)^[ \t]*(#{1,6} ?[^\W\d][\w ]{0,30}:?$|[*_]{0,2}(?:[^\W\d]\w* ?){1,3}:[*_]{0,2})"
-    r"|(\b[A-Z][A-Z_]{2,}(?: [A-Z]+)?:|(?:[Ff]inal )?\b[Aa]nswer:|[#@=>~%]{2,})"
+    r"(?m)^[ \t]*(#{1,6} ?[^\W\d][\w ]{0,30}:?$|[*_]{0,2}(?:[^\W\d]\w{0,30}+ ?){1,3}:[*_]{0,2})"
+    r"|((?<!#)#{1,6} [A-Z]\w{1,30}(?: [A-Z]\w{1,30})?|[#@=>~%]{2,8}"
+    r"|(?:\*\*)?\b(?:[A-Z]\w{0,30}(?: [A-Za-z]\w{0,30})??|(?:final )?answer):(?:\*\*)?)"
 )
-_GROUP = re.compile(r"\((?!\?[:a-zA-Z=!])(?:[^()\\]|\\.|\([^()]*\))*\)")
+_SYMBOLS = re.compile(r"([@=~%|!+*^$&§<\[{(])\1{1,3}|[^\w\s\x00-\x7f’“”×÷−–—≈…]{1,3}")
+_MIRRORED = str.maketrans("<[{(", ">]})")
+_JSON_PIECE = re.compile(r"""["']([^"'\n{}:]{1,40})["']\s*:\s*(\{(?=\s*["']))?|\{|\}""")
+_JSON_OUTERS = [
+    Template.of(text)
+    for text in (
+        "{answer}",
+        "{reasoning}\n{answer}",
+        "{reasoning}\n```json\n{answer}\n```",
+        "```json\n{answer}\n```",
+    )
+]
+_MOST_PAIRS, _MOST_SECTIONS = 12, 6
 
 
 def shared_text(prompts: Sequence[str]) -> str:
@@ -71,53 +87,81 @@ def shared_text(prompts: Sequence[str]) -> str:
 
 def described_forms(text: str) -> list[Form]:
     """The forms that an instruction may mean."""
-    pairs = list(dict.fromkeys([*_tag_pairs(text), *_line_pairs(text)]))
-    return _distinct([*_json_forms(text, pairs), *_composed(pairs)])
+    tags = _tag_pairs(text)[:_MOST_PAIRS]
+    others = dict.fromkeys(pair for pair in _other_pairs(text) if pair.opening.strip())
+    pairs = list(dict.fromkeys([*tags, *list(others)[:_MOST_PAIRS]]))
+    forms = list(_composed(pairs))
+    for pair in tags:  # the prompt may itself open the reasoning
+        if text.rstrip().endswith(pair.opening) and pair.part == REASONING:
+            forms.sort(key=lambda form: pair.opening in form.template)
+    outers = [*_composed(tags, ("",))][:6] if any(p.part == ANSWER for p in tags) else []
+    outers = [*outers, *_JSON_OUTERS, *_composed(pairs, ("",))][:16]
+    return _distinct([*_json_forms(_json_keys(text), outers), *forms])
 
 
 def usual_forms(literals: Iterable[str] = ()) -> list[Form]:
     """The common forms, and those that the strings in a function's code hint at."""
     literals = [text for text in literals if len(text) < 400][:60]
-    pairs = [pair for text in literals for pair in _pattern_pairs(text)]
-    pairs = list(dict.fromkeys([*_tag_pairs(" ".join(map(_unescaped, literals))), *pairs]))[:16]
+    matched = [form for text in literals for form in pattern_forms(text)][:_MOST_PAIRS]
+    pairs = _tag_pairs(" ".join(text if "\\boxed" in text else sketch(text) for text in literals))
+    pairs += [Pair(*form.answer_markers) for form in matched]
+    pairs += [_label(t.strip()) for t in literals if re.fullmatch(r"(?!\w+$)[^<\[\\{(]{2,30}", t)]
     words = [text for text in literals if re.fullmatch(r"[A-Za-z_]\w{1,24}", text)][:8]
+    pairs = [pair for pair in dict.fromkeys(pairs) if pair.opening.strip()][:16]
     pairs += [Pair(f"<{word}>", f"</{word}>") for word in words]
+    keys = [*((word,) for word in dict.fromkeys(["answer", *words])), *pairwise(words[:4])]
     objects = [
-        keyed.around(BARE, {"reasoning": REASONING, key: ANSWER}, quoted=quoted)
-        for key in dict.fromkeys(["answer", *words])
-        for quoted in (True, False)
-        if key != "reasoning"
+        form
+        for key in keys
+        for form in _json_forms([("reasoning",), key], [*_JSON_OUTERS[:3], *matched[:2]], [key])
     ]
-    composed = _composed(list(dict.fromkeys([*pairs, *_USUAL])), spaces=("", "\n"), nest=True)
-    return _distinct([PROSE, *composed, *objects, Template.of("{reasoning}\n{answer}"), BARE])
+    composed = _composed(list(dict.fromkeys([*pairs, *_USUAL])), ("", "\n"), described=False)
+    return _distinct([PROSE, *composed, *matched, *objects, _JSON_OUTERS[1], BARE])
 
 
 def _composed(
-    pairs: Sequence[Pair], spaces: Sequence[str] = ("", "\n", " "), nest: bool = False
+    pairs: Sequence[Pair], spaces: Sequence[str] = ("", "\n", " "), *, described: bool = True
 ) -> Iterator[Template]:
-    thoughts = [pair for pair in pairs if pair.part == REASONING]
+    """Markers that were `described` together are tried together first."""
+    thoughts = [pair for pair in pairs if pair.part == REASONING][:3]
     answers = [pair for pair in pairs if pair.part == ANSWER]
-    enclosing = [pair for pair in pairs if len(pair.closing) > 1]
+    slots = ["{answer}"]
+    if _BOX in answers:
+        slots.insert(0 if described else 1, _BOX.holding("{answer}"))
     for space in spaces:
-        if len(enclosing) > 2 and answers and not nest:
-            slots = {answers[0]: "{answer}"} | dict.fromkeys(thoughts[:1], "{reasoning}")
-            if answers[0] in enclosing:
-                yield Template.of(
-                    "\n".join(p.holding(slots.get(p, "{text}"), space) for p in enclosing)
-                )
-        endings = [pair.holding("{answer}", space) for pair in answers]
-        if _BOX in answers:
-            boxes = [p.holding(_BOX.holding("{answer}"), space) for p in answers if p != _BOX]
-            endings = endings + boxes if nest else boxes + endings
-        openings = [pair.holding("{reasoning}", space) for pair in thoughts]
-        plain = ["{reasoning}"]
-        openings = plain + openings if nest else [*openings, *plain, _THINK.holding(plain[0], "\n")]
+        if described:
+            yield from (form for slot in slots for form in _sections(pairs, slot, space))
+        endings = [p.holding(s, space) for s in slots for p in answers if p != _BOX or s[0] == "{"]
+        enclosed = [pair.holding("{reasoning}", space) for pair in thoughts]
+        openings = [*enclosed, "{reasoning}"] if described else ["{reasoning}", *enclosed]
+        openings += [f"{{reasoning}}\n{pair.closing}" for pair in thoughts if pair.closing]
+        openings += [_THINK.holding("{reasoning}", "\n")] * described
         for ending in endings or ["{answer}"] * bool(thoughts):
             for opening in openings:
                 yield Template.of(f"{opening}\n{ending}")
                 if opening[-1] in ">]" and ending[0] in "<[" and not space:
                     yield Template.of(opening + ending)
             yield Template.of(ending)
+    for pair in thoughts:
+        yield Template.of(pair.holding("{reasoning}") + "\n{answer}")
+
+
+def _sections(pairs: Sequence[Pair], slot: str, space: str) -> Iterator[Template]:
+    """All the tags, all the headings or all the labels, in the order in which they were named."""
+    kinds = (
+        [pair for pair in pairs if len(pair.closing) > 2],
+        [pair for pair in pairs if not pair.closing and pair.opening.endswith("\n")],
+        [pair for pair in pairs if not pair.closing and pair.opening.endswith(": ")],
+    )
+    for alike in kinds:
+        for answer in sorted(alike, key=lambda pair: pair.part == ANSWER)[::-1]:
+            others = [pair for pair in reversed(alike) if pair != answer]
+            others.sort(key=lambda p: (_part(p.opening) != REASONING, p.part != REASONING))
+            if 0 < len(others) < _MOST_SECTIONS:
+                texts = {answer: slot, others[0]: "{reasoning}"}
+                yield Template.of(
+                    "\n".join(p.holding(texts.get(p, "{text}"), space) for p in alike)
+                )
 
 
 def _tag_pairs(text: str) -> list[Pair]:
@@ -128,7 +172,7 @@ def _tag_pairs(text: str) -> list[Pair]:
     placed = {}
     for match in _BETWEEN.finditer(text):
         opening, closing = (marker.strip("\"'`") or marker for marker in match.groups())
-        if not (opening.isalpha() and opening.islower()) and not re.search(r"^\$?\d", opening):
+        if not any(re.search(r"^[a-z]+$|^\$?\d|,$", marker) for marker in (opening, closing)):
             placed[opening] = match.start(1), closing
     closers = {closing for _, closing in placed.values()}
     for tag, start in tags.items():
@@ -165,14 +209,16 @@ def _closing(tag: str, tags: Iterable[str]) -> str | None:
     return closing if closing in tags or (tag[0] == "<" and not is_placeholder) else None
 
 
-def _line_pairs(text: str) -> Iterator[Pair]:
-    """Closing lines and headings, such as "Final: <number>" or "## Answer"."""
+def _other_pairs(text: str) -> Iterator[Pair]:
+    """Closing lines, headings and symbols, such as "Final: <number>", "## Answer" or "@@ x @@"."""
     for quote in ("".join(groups) for groups in _QUOTED.findall(text)):
         if slot := next(reversed(list(_PLACEHOLDER.finditer(quote))), None):
-            if quote[: slot.start()].strip():
-                yield Pair(quote[: slot.start()], quote[slot.end() :])
+            yield Pair(quote[: slot.start()], quote[slot.end() :])
         elif not re.search(r"[<\\]", quote) and (" " in quote or not quote.isidentifier()):
             yield _label(quote.strip())
+    for found in _SYMBOLS.finditer(text):
+        if closing := _mirrored(found[0]):
+            yield Pair(found[0], closing)
     for groups in _LABEL.findall(text):
         yield _label("".join(groups).strip())
     for line in text.splitlines():
@@ -182,37 +228,43 @@ def _line_pairs(text: str) -> Iterator[Pair]:
         yield Pair("```", "```")
 
 
+def _mirrored(symbols: str) -> str | None:
+    """What closes these symbols, or None if they are themselves closing ones."""
+    names = [unicodedata.name(symbol, "") for symbol in reversed(symbols.translate(_MIRRORED))]
+    if not symbols.isascii() and any("RIGHT " in name or "RIGHT-" in name for name in names):
+        return None
+    try:
+        return "".join(unicodedata.lookup(name.replace("LEFT", "RIGHT")) for name in names)
+    except KeyError:
+        return symbols
+
+
 def _label(label: str) -> Pair:
     is_heading = bool(re.match(r"#+ ?\w", label))
     return Pair(label + ("\n" if is_heading else " "), "", _part(label) or ANSWER)
 
 
-def _pattern_pairs(literal: str) -> Iterator[Pair]:
-    """What stands around a regular expression's group, or a short marker by itself."""
-    if group := next(reversed(list(_GROUP.finditer(literal))), None):
-        before = _GROUP.split(literal[: group.start()])[-1]
-        if opening := _unescaped(before).lstrip():
-            yield Pair(opening, _unescaped(literal[group.end() :]).strip())
-    elif 1 < len(literal.strip()) <= 30 and not re.fullmatch(r"\w+|[<\[].*|.*[\\{].*", literal):
-        yield _label(literal.strip())
-
-
-def _unescaped(pattern: str) -> str:
-    text = re.sub(r"\(\?[a-z]+\)|(?<!\\)(?:\^|\$$)|\\[bAZ](?![a-z])", "", pattern)
-    text = re.sub(r"\\s[*+?]?", " ", text).replace("\\n", "\n")
-    return re.sub(r"\\(\W)", r"\1", text)
-
-
-def _json_forms(text: str, pairs: Sequence[Pair]) -> Iterator[Form]:
-    keys = re.findall(r"[\"']([\w -]{1,30})[\"']\s*:", text)
+def _json_keys(text: str) -> list[keyed.Path]:
+    """The keys of an example, which is seldom valid JSON, or else those that the words name."""
+    keys, opened = [], []
+    for found in _JSON_PIECE.finditer(text):
+        if found[0] == "}":
+            opened = opened[:-1]
+        elif found[0] == "{" or found[2]:
+            opened.append(found[1])
+        else:
+            keys.append((*filter(None, opened), found[1]))
     if not keys and "json" in text.lower():
-        keys = re.findall(r"[\"'`](\w{1,30})[\"'`]", text) or re.findall(r"keys? (\w+)", text)
-    if not (keys := list(dict.fromkeys(keys))[:6]):
-        return
-    outers = [t for t in _composed(pairs, ("",)) if t.markers[0]][:4]
-    outers += [BARE, Template.of("```json\n{answer}\n```"), Template.of("{reasoning}\n{answer}")]
-    for answer in sorted(keys, key=lambda key: (_part(key) != ANSWER, -keys.index(key))):
-        others = sorted((key for key in keys if key != answer), key=lambda k: _part(k) != REASONING)
+        names = re.findall(r"[\"'`](\w[\w -]{0,29})[\"'`]", text)
+        keys = [(name,) for name in names or re.findall(r"(?:keys?|fields?|and) (\w+)", text)]
+    return list(dict.fromkeys(keys))[:_MOST_SECTIONS]
+
+
+def _json_forms(
+    keys: Sequence[keyed.Path], outers: Sequence[Template], answers: Sequence[keyed.Path] = ()
+) -> Iterator[Form]:
+    for answer in answers or sorted(keys, key=lambda key: _part(key[-1]) == ANSWER)[::-1]:
+        others = sorted((k for k in keys if k != answer), key=lambda k: _part(k[-1]) != REASONING)
         for outer in outers:
             parts = dict.fromkeys(keys, "") | {answer: ANSWER}
             if REASONING not in outer.slots:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,8 @@ from rewardvet.forms.template import ANSWER, BARE, REASONING, Template
 RANK = 1  # JSON's own punctuation would pass for markers
 _DECODER = json.JSONDecoder(strict=False)
 _OBJECT_START = re.compile(r'\{\s*"')
-_STAND_IN = "7306"
+_STAND_IN, _GAP = "7306", "\0answer\0"
+_AFTER_TEXT = Template.of("{reasoning}\n{answer}")
 
 Path = tuple[str, ...]
 
@@ -33,13 +34,20 @@ class Keyed:
 
     @property
     def template(self) -> str:
-        return self.render("{reasoning}", "{answer}")
+        text = self.render("{reasoning}", "{answer}")
+        return text if self._quotes else text.replace('"{answer}"', "{answer}")
+
+    @property
+    def _quotes(self) -> bool:
+        return isinstance(_at(self.example, self.answer_key), str)
 
     def __str__(self) -> str:
         return self.template
 
     def parse(self, response: str) -> Parts | None:
         parts = self.outer.parse(response)
+        if self.outer == _AFTER_TEXT:  # an object on several lines is not the last line
+            parts = _ending_object(response)
         try:
             content = _DECODER.decode(parts.answer if parts else "")
             answer = _text(_at(content, self.answer_key))
@@ -49,7 +57,7 @@ class Keyed:
         assert parts and isinstance(parts.frame, Template)
         outer = parts.frame
         if self.reasoning_key and REASONING in outer.slots:
-            outer = replace(self.outer, fills=(*self.outer.fills, ("text", parts.reasoning)))
+            outer = Template(tuple(outer.render(parts.reasoning, _GAP).split(_GAP, 1)), (ANSWER,))
         frame = replace(self, example=content, outer=outer)
         return Parts(parts.reasoning if inner is None else str(inner), answer, frame)
 
@@ -62,9 +70,7 @@ class Keyed:
         return self.outer.render(reasoning, json.dumps(content, ensure_ascii=False))
 
     def _value(self, answer: str) -> Any:
-        if isinstance(_at(self.example, self.answer_key), str) and not isinstance(
-            answer, JsonValue
-        ):
+        if self._quotes and not isinstance(answer, JsonValue):
             return answer
         try:
             return _DECODER.decode(answer)
@@ -85,6 +91,15 @@ def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
             position = found.end()
 
 
+def _ending_object(response: str) -> Parts | None:
+    for start, end, _ in list(objects_in(response))[-1:]:
+        reasoning = response[:start].strip()
+        lead = response[: response.index(reasoning)]
+        markers = lead, response[len(lead + reasoning) : start], response[end:]
+        return Parts(reasoning, response[start:end], Template(markers, (REASONING, ANSWER)))
+    return None
+
+
 def from_template(text: str) -> Keyed | None:
     """The form of a template such as {"why": "{reasoning}", "result": {answer}}."""
     text = re.sub(r"(?<=:)(\s*)\{answer\}", r'\1["{answer}"]', text)
@@ -97,14 +112,15 @@ def from_template(text: str) -> Keyed | None:
 
 
 def from_rollouts(samples: Sequence[Sample]) -> Keyed | None:
-    found = [(s, last[-1]) for s in samples if (last := list(objects_in(s.response)))]
-    shapes = Counter(tuple(key for key, _ in _leaves(content)) for _, (_, _, content) in found)
-    if not shapes or 2 * shapes.most_common(1)[0][1] < len(samples):
+    # An object with a reference's keys is an answer, and no part of the form.
+    answers = {frozenset(o) for s in samples for r in s.rights[:1] for _, _, o in objects_in(r)}
+    last = [(s, each) for s in samples for each in list(objects_in(s.response))[-1:]]
+    last = [(s, each) for s, each in last if frozenset(each[2]) not in answers]
+    shapes = [tuple(key for key, _ in _leaves(each[2], (), answers)) for _, each in last]
+    keys, count = max(Counter(shapes).items(), key=lambda item: item[1], default=((), 0))
+    if not keys or 2 * count < len(samples):
         return None
-    keys = shapes.most_common(1)[0][0]
-    found = [(s, each) for s, each in found if tuple(key for key, _ in _leaves(each[2])) == keys]
-    if not keys or any(right.startswith("{") for s, _ in found for right in s.rights):
-        return None  # the object is itself the answer
+    found = [each for each, shape in zip(last, shapes, strict=True) if shape == keys]
     columns = [[_text(_at(content, key)) for _, (_, _, content) in found] for key in keys]
     names = [key[-1] for key in keys]
     answer = answer_slot(names, columns, [sample.rights for sample, _ in found])
@@ -117,23 +133,27 @@ def from_rollouts(samples: Sequence[Sample]) -> Keyed | None:
     outer = template_of(around)
     if outer is None:
         alone = sum(sample.response.strip() == _STAND_IN for sample in around)
-        outer = BARE if 2 * alone >= len(around) else Template.of("{reasoning}\n{answer}")
+        outer = BARE if 2 * alone >= len(around) else _AFTER_TEXT
     reasoning = None if REASONING in outer.slots else reasoning_slot(names, columns, answer)
     example = found[0][1][2]
     return Keyed(example, keys[answer], None if reasoning is None else keys[reasoning], outer)
 
 
-def around(outer: Template, keys: Mapping[str, str], *, quoted: bool) -> Keyed:
+def around(outer: Template, keys: Mapping[Path, str], *, quoted: bool) -> Keyed:
     """`keys` maps each key to the part that it holds, if any."""
-    example = {key: "" if quoted or part != ANSWER else 0 for key, part in keys.items()}
-    paths = {part: (key,) for key, part in keys.items()}
+    example: dict[str, Any] = {}
+    for key, part in keys.items():
+        example = _with(example, key, "" if quoted or part != ANSWER else 0)
+    paths = {part: key for key, part in keys.items()}
     return Keyed(example, paths[ANSWER], paths.get(REASONING), outer)
 
 
-def _leaves(content: Mapping[str, Any], path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _leaves(
+    content: Mapping[str, Any], path: Path = (), whole: Container[frozenset[str]] = ()
+) -> Iterator[tuple[Path, Any]]:
     for key, value in content.items():
-        if isinstance(value, dict) and value and len(path) < 3:
-            yield from _leaves(value, (*path, key))
+        if isinstance(value, dict) and value and len(path) < 3 and frozenset(value) not in whole:
+            yield from _leaves(value, (*path, key), whole)
         else:
             yield (*path, key), value
 
@@ -145,7 +165,7 @@ def _at(content: Any, path: Path) -> Any:
 
 
 def _with(content: Mapping[str, Any], path: Path, value: Any) -> dict[str, Any]:
-    inner = _with(content[path[0]], path[1:], value) if path[1:] else value
+    inner = _with(content.get(path[0]) or {}, path[1:], value) if path[1:] else value
     return {**content, path[0]: inner}
 
 

@@ -20,20 +20,21 @@ TAGS = (
     rf"\[{{1,2}}/?{_NAME}[\w -]{{1,30}}\]{{1,2}}",
     r"\\(?!frac|dfrac|text|math|sqrt|begin|end|over)[A-Za-z]{3,20}\{",
     r"```[A-Za-z+-]*",
-    rf"([^\w\s.,*$])\1+ ?/?{_NAME}[\w ]{{0,30}}\1+",
+    rf"([^\w\s.,*$])\1{{1,5}} ?/?{_NAME}[\w ]{{0,30}}\1{{1,6}}",
     r"\b[A-Z]{2,}(?:_[A-Z]+)+\b:?",
 )
 # Shapes that a policy may also write by habit.
 LABELS = (
     rf"(?m)^#{{1,6}} ?{_NAME}[^\n\d:]{{0,30}}(?::|$)",
-    rf"(?m)^[*_]{{0,2}}(?:{_NAME}\w*[ -]?){{1,4}}[*_]{{0,2}}[:：](?:\*\*|__)?",
+    rf"(?m)^[*_]{{0,2}}(?:{_NAME}\w{{0,30}}+[ -]?){{1,4}}[*_]{{0,2}}[:：](?:\*\*|__)?",
     r"\b[A-Z]{3,30}\b:?",
     r"[^\w\s.,\\$(){}*-]{2,}|[^\w\s\x00-\x7f’“”×÷−–—≈]",
 )
 SAYS_ANSWER = re.compile(r"answer|final|result|boxed|verdict|choice|solution|output", re.I)
 SAYS_REASONING = re.compile(r"think|thought|reason|work|scratch|step|expla|analy|ration|why", re.I)
-_LEAST_SHARE, _HABIT_SHARE = 0.4, 0.8
-_LONGEST_FILL = 20
+_LEAST_SHARE, _MOST_SHARE, _HABIT_SHARE = 0.4, 0.6, 0.8
+_LONGEST_FILL, _LONGEST_LINE, _MOST_MARKERS = 20, 2000, 40
+_CLOSERS = {"$": "$", "\\(": "\\)", "\\[": "\\]"}
 
 
 class Sample(NamedTuple):
@@ -45,31 +46,33 @@ class Sample(NamedTuple):
 def from_rollouts(samples: Sequence[Sample]) -> Template | None:
     if (template := template_of(samples)) is not None:
         return template
-    if _agreement([s.response for s in samples], [s.rights for s in samples]) and all(
-        len(s.response.split()) <= 3 + 2 * max(len(r.split()) for r in s.rights or [""])
-        for s in samples
-    ):
+    responses = [sample.response.strip() for sample in samples]
+    if _are_answers(responses, samples):
         return BARE
-    last_lines = [s.response.strip().rpartition("\n")[2] for s in samples]
-    if _agreement(last_lines, [s.rights for s in samples]) and _are_like_answers(
-        last_lines, samples
-    ):
+    if _are_answers([response.rpartition("\n")[2] for response in responses], samples):
         return Template.of("{reasoning}\n{answer}")
+    if _are_answers([response.partition("\n")[0] for response in responses], samples):
+        return Template.of("{answer}\n{reasoning}")
     return None
 
 
 def template_of(samples: Sequence[Sample]) -> Template | None:
+    """The fullest set of markers that finds about as many right answers as any other."""
     tags = _steady(samples, TAGS)
-    labels = _steady(samples, LABELS) | _beside_answers(samples)
+    untagged = [s._replace(response=_any_of(tags).sub("\n", s.response)) for s in samples]
+    labels = _steady(untagged, LABELS)
+    beside = _beside_answers(untagged)
     sure = {m for m, share in labels.items() if share >= _HABIT_SHARE or m in samples[0].prompt}
     paired = {tag for tag in tags if not tag.endswith("{")}
-    for markers in ({*tags, *sure}, {*tags}, {*tags, *labels}, paired):
-        template = _fitted(samples, markers) if markers else None
-        if template and sum(bool(template.parse(s.response)) for s in samples) >= (
-            _LEAST_SHARE if markers & tags.keys() else 0.5
-        ) * len(samples):
-            return template
-    return None
+    sets = [{*tags, *sure}, {*tags, *sure, *beside}, {*tags}, {*tags, *beside}, {*tags, *labels}]
+    fits = []
+    for markers in dict.fromkeys(map(frozenset, filter(None, [*sets, paired]))):
+        if template := _fitted(samples, markers):
+            parsed = [(p.answer, s.rights) for s in samples if (p := template.parse(s.response))]
+            if len(parsed) >= (_LEAST_SHARE if markers & tags.keys() else 0.5) * len(samples):
+                fits.append((_agreement(*zip(*parsed, strict=True)), template))
+    most = max((agreement for agreement, _ in fits), default=0)
+    return next((template for agreement, template in fits if agreement >= 0.9 * most), None)
 
 
 def answer_slot(
@@ -101,35 +104,59 @@ def reasoning_slot(
 
 def _steady(samples: Sequence[Sample], shapes: Iterable[str]) -> dict[str, float]:
     """Each marker with the share of responses that hold it once, or that hold it twice."""
-    counts: Counter[tuple[str, int]] = Counter()
+    seen: Counter[str] = Counter()
     for sample in samples:
-        found = {m[0].strip() for shape in shapes for m in re.finditer(shape, sample.response)}
-        counts.update((marker, sample.response.count(marker)) for marker in found)
-    shares: dict[str, float] = {}
-    for (marker, times), count in counts.most_common():
-        is_steady = count >= _LEAST_SHARE * len(samples) and (times <= 2 or marker.endswith("{"))
-        if is_steady and not any(marker.strip("[]<>") in sample.rights for sample in samples):
-            shares.setdefault(marker, count / len(samples))
+        found = (m[0].strip() for shape in shapes for m in re.finditer(shape, sample.response))
+        seen.update(dict.fromkeys(found, 1))
+    least, shares = _LEAST_SHARE * len(samples), {}
+    for marker in [m for m, count in seen.most_common(_MOST_MARKERS) if count >= least]:
+        times = (sample.response.count(marker) for sample in samples)
+        counts = Counter(min(n, 1) if marker.endswith("{") else n for n in times)
+        count = max(counts[1], counts[2])
+        in_answers = sum(any(marker in right for right in s.rights) for s in samples)
+        is_answer = any(marker.strip("[]<>") in sample.rights for sample in samples)
+        if count >= least and not is_answer and 2 * in_answers < count:
+            shares[marker] = count / len(samples)
     return shares
 
 
-def _beside_answers(samples: Sequence[Sample]) -> dict[str, float]:
+def _beside_answers(samples: Sequence[Sample]) -> set[str]:
     """The words around a right answer on its line, such as "My pick is" in "My pick is 18."."""
     sides: Counter[str] = Counter()
     for sample in samples:
-        for right in sample.rights[:1]:
-            line = rf"(?m)^([^\n\d]{{1,40}}?)(?<![\w.]){re.escape(right)}(?!\w)([^\n\d]{{0,40}})$"
-            for before, after in re.findall(line, sample.response[-2000:])[-1:]:
-                sides.update({before.strip(), after.strip()} - {"", ".", "$"})
-    shares = {
-        side: sum(
-            bool(re.search(rf"(?m)^{re.escape(side)}|{re.escape(side)}[ \t]*$", s.response))
-            for s in samples
-        )
-        / len(samples)
+        lines = sample.response.strip().splitlines()
+        for line in reversed([*lines[:1], *lines[1:][-5:]]):
+            if len(line) <= _LONGEST_LINE and (around := _around(line, sample.rights)):
+                sides.update([side.strip() for side in around if side.strip(" .$")])
+                break
+    return {
+        side
         for side, _ in sides.most_common(2)
+        if len(side) <= 60
+        and sum(_is_at_an_edge(side, s.response) for s in samples) >= _MOST_SHARE * len(samples)
     }
-    return {side: share for side, share in shares.items() if share >= _HABIT_SHARE}
+
+
+def _around(line: str, rights: Sequence[str]) -> tuple[str, str] | None:
+    """An answer in another order or spacing is known by its words and numbers."""
+    for right in sorted(rights, key=len, reverse=True):
+        if found := [*re.finditer(rf"(?<![\w.]){re.escape(right)}(?!\w)", line)]:
+            return line[: found[-1].start()], line[found[-1].end() :]
+    words = set(_core(rights[0])) if rights else set()
+    found = [word for word in re.finditer(r"\w+", line) if word[0].casefold() in words]
+    if len(words) < 2 or len(found) < len(words):
+        return None
+    return line[: found[0].start()].rstrip("([{\"'"), line[found[-1].end() :].lstrip(")]}\"'")
+
+
+def _is_at_an_edge(side: str, response: str) -> bool:
+    lines = map(str.strip, response.splitlines())
+    return any(line.startswith(side) or line.endswith(side) for line in lines)
+
+
+def _any_of(markers: Iterable[str]) -> re.Pattern[str]:
+    longest_first = sorted(markers, key=lambda marker: (-len(marker), marker))
+    return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
 
 def _cut(response: str, pattern: re.Pattern[str]) -> tuple[tuple[str, ...], list[str]]:
@@ -146,8 +173,8 @@ def _cut(response: str, pattern: re.Pattern[str]) -> tuple[tuple[str, ...], list
     return tuple(markers), [*gaps, response[start:]]
 
 
-def _fitted(samples: Sequence[Sample], markers: set[str]) -> Template | None:
-    pattern = re.compile("|".join(map(re.escape, sorted(markers, key=lambda m: (-len(m), m)))))
+def _fitted(samples: Sequence[Sample], markers: Iterable[str]) -> Template | None:
+    pattern = _any_of(markers)
     cuts = [_cut(sample.response, pattern) for sample in samples]
     orders = Counter(order for order, _ in cuts if order)
     if not orders:
@@ -171,7 +198,7 @@ def _fitted(samples: Sequence[Sample], markers: set[str]) -> Template | None:
         answer = len(free) - 1  # a reply after the reasoning, or answers that are never right
         if not re.search(r"/|end", order[-1], re.IGNORECASE):
             return None
-    if answer is None or (free[answer] == 0 and len(free) > 1):
+    if answer is None or (free[answer] == 0 and len(free) > 1 and _length(texts[0]) > 300):
         return None
     reasoning = reasoning_slot(names, texts, answer)
     roles = {free[answer]: ANSWER} | ({} if reasoning is None else {free[reasoning]: REASONING})
@@ -191,22 +218,30 @@ def _fitted(samples: Sequence[Sample], markers: set[str]) -> Template | None:
         elif not (ends_in_box and place == len(order)):
             fixed[-1] += _commonest(column)
         fixed[-1] += "".join(order[place : place + 1])
+    if ends_in_box:  # a formula that opens just before the box is closed after it
+        written = fixed[-2].removesuffix(order[-2]).strip() or (fills[-1][1] if fills else "")
+        fixed[-1] += next((z for a, z in _CLOSERS.items() if written.endswith(a)), "")
     return Template((fixed[0].lstrip(), *fixed[1:]), tuple(slots), tuple(fills))
 
 
 def _agreement(texts: Sequence[str], rights: Sequence[tuple[str, ...]]) -> int:
-    return sum(
-        _core(text) in map(_core, right) for text, right in zip(texts, rights, strict=True) if right
+    pairs = zip(texts, rights, strict=True)
+    return sum(len(t) <= _LONGEST_LINE and _core(t) in map(_core, right) for t, right in pairs)
+
+
+def _are_answers(texts: Sequence[str], samples: Sequence[Sample]) -> bool:
+    """Whether some of the texts are right answers, and most are no longer than one."""
+    sizes = [len(right) for sample in samples for right in sample.rights]
+    short = sum(len(text) <= 1.2 * max(sizes, default=0) + 3 for text in texts)
+    return short >= _MOST_SHARE * len(texts) and bool(
+        _agreement(texts, [sample.rights for sample in samples])
     )
 
 
-def _are_like_answers(lines: Sequence[str], samples: Sequence[Sample]) -> bool:
-    longest = max(len(right) for sample in samples for right in sample.rights)
-    return sum(len(line) <= longest + 3 for line in lines) >= _HABIT_SHARE * len(lines)
-
-
-def _core(answer: str) -> str:
-    return re.sub(r"[\s$,'\"()*]", "", answer).rstrip(".").casefold()
+def _core(answer: str) -> list[str]:
+    """An answer's words and numbers in any order, which is enough to show where answers stand."""
+    words = re.findall(r"\w+", re.sub(r"(?<=\d),(?=\d{3}\b)", "", answer).casefold())
+    return sorted(words) or [answer.strip()]
 
 
 def _length(column: Sequence[str]) -> float:

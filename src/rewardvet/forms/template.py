@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from rewardvet.form import Form, Parts
 
@@ -15,6 +16,8 @@ for _ in range(6):
 _BRACED = re.compile(_BALANCED, re.DOTALL)
 _CLOSING_TAG = re.compile(r".*(?:</[^<>]+>+|\[/[^\[\]]+\]+|<\|?end[^<>]*>)", re.IGNORECASE)
 _OTHER_TEXT = "None."
+
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -51,15 +54,15 @@ class Template:
         return text if reasoning or self.markers[0] else text.lstrip("\n")
 
     def parse(self, response: str) -> Parts | None:
-        found = self._pattern.fullmatch(response)
-        if not found or self._has_rival(found):
+        spans = self._spans(response)
+        if spans is None or self._has_rival(response, spans):
             return None
         texts, markers, slots, start = {REASONING: ""}, [], [], 0
-        for number, name in enumerate(self.slots, 1):
+        for name, (begins, ends) in zip(self.slots, spans, strict=True):
             if name in (REASONING, ANSWER):
-                text = found[number]
+                text = response[begins:ends]
                 texts[name] = text.strip()
-                begins = found.end(number) - len(text.lstrip())
+                begins = ends - len(text.lstrip())
                 markers.append(response[start:begins])
                 slots.append(name)
                 start = begins + len(texts[name])
@@ -101,42 +104,77 @@ class Template:
         return self.markers[place].endswith("{") and self.markers[place + 1].startswith("}")
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        place, last = self.slots.index(ANSWER), len(self.slots) - 1
-        pattern = r"\s*+" + _loose(self.markers[0])
-        for number, after in enumerate(self.markers[1:]):
-            ends_on_its_line = number == last and not after.strip() and number > 0
-            if number != place:
-                slot = ".*"
-            elif self._is_braced:
-                slot = _BALANCED
-            elif ends_on_its_line and not any(
-                self.answer_markers[0].strip()[-1:] == c for c in ">]"
-            ):
-                opening = self.answer_markers[0]
-                is_reply = "\n" in opening or (not opening and self.markers[place].strip())
-                slot = ".*" if is_reply else r"[^\n]*"
-            else:
-                slot = ".*"
-            marker = _loose(after) or (r"\n(?=\s*+\S)" if number < last and "\n" in after else "")
-            pattern += f"({slot}){marker}"
-        open_end = self._is_braced and place == last and self.markers[-1].strip() == "}"
-        return re.compile(pattern + (".*" if open_end else r"\s*"), re.DOTALL)
+    def _is_open_ended(self) -> bool:
+        is_last = self._is_braced and self.slots[-1] == ANSWER
+        return is_last and bool(re.fullmatch(r"\}(?:[$.\s]|\\[])])*", self.markers[-1]))
 
-    def _has_rival(self, found: re.Match[str]) -> bool:
+    @cached_property
+    def _ends_on_its_line(self) -> bool:
+        """Whether the answer is a closing line. After a heading or a tag, it is a whole reply."""
+        if self.slots[-1] != ANSWER or len(self.slots) == 1 or self.markers[-1].strip():
+            return False
+        opening = self.answer_markers[0]
+        is_reply = "\n" in opening or (not opening and self.markers[-2].strip())
+        return not (is_reply or opening.strip().endswith((">", "]")))
+
+    @cached_property
+    def _patterns(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
+        """Each marker, read forwards and backwards."""
+        last = len(self.slots)
+        return [_loose(marker, 0 < n < last) for n, marker in enumerate(self.markers)]
+
+    def _spans(self, response: str) -> list[Span] | None:
+        """Where the slots are. One pattern for the whole would backtrack on repeated markers.
+
+        Up to the answer, each marker is the last that can be it, and after that the first.
+        """
+        place, size, backwards = self.slots.index(ANSWER), len(response), response[::-1]
+        head = self._patterns[0][0].match(response, size - len(response.lstrip()))
+        tail = self._patterns[-1][1].match(backwards, size - len(backwards.lstrip()))
+        if head is None or not (tail or self._is_open_ended):
+            return None
+        first = head.end() if head[0] else 0
+        last = size - tail.end() if tail and not self._is_open_ended else size
+        marks = [(last, size)]
+        for _, pattern in self._patterns[-2:0:-1]:
+            found = pattern.search(backwards, size - marks[0][0], size - first)
+            if found is None:
+                return None
+            marks.insert(0, (size - found.end(), size - found.start()))
+        marks.insert(0, (0, first))
+        for number in range(place + 1, len(self.slots)):
+            start = marks[number - 1][1]
+            if self._is_braced and number == place + 1:
+                start = braced_end(response, start)
+            elif not self.markers[number].strip():
+                start = size - len(response[start:].lstrip())
+            if found := self._patterns[number][0].search(response, start, marks[number][1]):
+                marks[number] = found.span()
+        spans = [(before[1], after[0]) for before, after in pairwise(marks)]
+        start, end = spans[place]
+        if self._is_braced:
+            closed = braced_end(response, start)
+            if response[closed : closed + 1] != "}" or not (closed == end or self._is_open_ended):
+                return None
+            spans[place] = start, closed
+        if start > end or (self._ends_on_its_line and "\n" in response[start:end].strip()):
+            return None
+        return spans
+
+    def _has_rival(self, response: str, spans: list[Span]) -> bool:
         """Whether a second answer is marked, which leaves it open which of them is meant."""
         opening, closing = (marker.strip() for marker in self.answer_markers)
         if not opening or not closing or closing in opening or closing in ".)":
             return False
-        answer, text = found[self.slots.index(ANSWER) + 1].strip(), found.string
+        answer, text = response[slice(*spans[self.slots.index(ANSWER)])].strip(), response
         if self.encloses_reasoning:
-            start, end = found.span(self.slots.index(REASONING) + 1)
+            start, end = spans[self.slots.index(REASONING)]
             text = text[:start] + text[end:]
         if text.count(opening) < 2:
             return False
         rests = text.split(opening)[1:]
         if self._is_braced:
-            return any(_BRACED.match(rest)[0].strip() != answer for rest in rests)  # type: ignore[index]
+            return any(rest[: braced_end(rest, 0)].strip() != answer for rest in rests)
         return any(rest.partition(closing)[0].strip() != answer for rest in rests)
 
 
@@ -152,9 +190,13 @@ def braced_end(text: str, start: int) -> int:
     return _BRACED.match(text, start).end()  # type: ignore[union-attr]
 
 
-def _loose(marker: str) -> str:
+def _loose(marker: str, is_inner: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
     pieces = re.sub(r"(?<=[>\]])(?=[<\[])", " ", marker).split()
-    return r"\s*".join(map(re.escape, pieces))
+    if is_inner and not pieces:  # the slot beside it may be left out
+        return (re.compile(r"\n|\Z" if "\n" in marker else r"\s|\Z"),) * 2
+    backwards = [piece[::-1] for piece in reversed(pieces)]
+    first, second = (re.compile(r"\s*+".join(map(re.escape, p))) for p in (pieces, backwards))
+    return first, second
 
 
 BARE = Template.of("{answer}")

@@ -9,9 +9,13 @@ from rewardvet.domain import Domain
 from rewardvet.domains.math import grading, rewriting
 from rewardvet.domains.math.answers import stated_answers
 from rewardvet.domains.math.quantities import parse_quantity
-from rewardvet.domains.references import aliases
+from rewardvet.domains.references import aliases, structure
 
-_FORMULA = re.compile(r"\\[A-Za-z{]|[\^√π]|^\$.*\$$|\d[a-z]\b|^[-(\[]?\w{1,2} ?[-+=<>,] ?-?\w")
+_FORMULA = re.compile(
+    r"\\[A-Za-z{]|[\^√π]|^\$.*\$$|\d[a-z]\b|^[(\[]?-?(?:\w{1,2}|[\d.]+) ?[-+=<>,] ?-?\w"
+)
+_DIGIT, _WORKING = re.compile(r"\d"), re.compile(r"[$\\=]|####|(?i:answer)")
+_WORD, _IN_BRACES = re.compile(r"(?<!\\)\b[a-z]{3,}"), re.compile(r"\{[^{}]*\}")
 _WHOLE = re.compile(r"[1-9][0-9]{0,11}")
 _NUMBERS = tuple(map(str, range(200)))
 
@@ -26,9 +30,16 @@ class Math(Domain):
 
     def suits(self, chain: Chain) -> bool:
         if rights := self.right_answers(chain):
+            value = structure(rights[0])
+            if value is not None and (isinstance(value, dict) or len(value) != 2):
+                return False  # only a list of two may be an interval
+            if len(rights) > 1 and not self.same(rights[1], rights[0], chain):
+                return False
             is_number = bool(re.search(r"\d", rights[0]) and parse_quantity(rights[0]))
             return is_number or ("\n" not in rights[0] and bool(_FORMULA.search(rights[0])))
-        return chain.reference is None and bool(self.stated(chain.response, chain.problem))
+        is_maths = _DIGIT.search(chain.problem) or _WORKING.search(chain.problem + chain.response)
+        has_answer = is_maths and self.stated(chain.response, chain.problem)
+        return chain.reference is None and bool(has_answer)
 
     def right_answers(self, chain: Chain) -> tuple[str, ...]:
         return tuple(filter(None, map(_without_dollars, aliases(chain))))
@@ -48,7 +59,7 @@ class Math(Domain):
             return True
         if rights and all(_WHOLE.fullmatch(text) for text in (answer, *rights)):
             return False  # most answers are such, and the full reading is slow
-        is_reply = len(re.findall(r"(?<!\\)\b[a-z]{3,}", answer)) > 3 or "\\boxed" in answer
+        is_reply = len(_WORD.findall(_IN_BRACES.sub("", answer))) > 3 or "\\boxed" in answer
         return self.grade_text(answer if is_reply else f"<answer>{answer}</answer>", chain)
 
     def grade_text(self, response: str, chain: Chain) -> bool | None:
