@@ -24,7 +24,7 @@ BATCH, CALLS, REPEATS = 1000, 13_000, 5
 
 
 def main() -> None:
-    sources = [replace(chain, row=chain.own_row()) for chain in generate(60)]
+    sources = [replace(chain, row=chain.own_row()) for chain in generate(200)]
     copies = -(-CALLS // len(sources))
     chains = [replace(c, response=f"{c.response} {n}") for c in sources for n in range(copies)]
     with tempfile.TemporaryDirectory() as folder:

@@ -38,7 +38,8 @@ def test_two_of_trls_rewards_as_terms():
     assert [row["score"] for row in found] == [
         (a or 0) + f / 4 for a, f in zip(accuracy, form, strict=True)
     ]
-    assert function_terms(load_reward(model))[0]._reward.function is rewards.accuracy_reward
+    here = load_reward(model, ModelOptions(in_process=True))
+    assert function_terms(here)[0]._reward.function is rewards.accuracy_reward
 
 
 def test_trls_length_penalty_is_made_by_its_factory():

@@ -156,7 +156,7 @@ def cache_keys(found: Sequence[Identity]) -> list[bytes]:
     return [problems[e.problem] + blake2b(_bytes(e[1:]), digest_size=12).digest() for e in found]
 
 
-def _bytes(content: object) -> bytes:
+def _bytes(content: Any) -> bytes:
     try:
         return marshal.dumps(content, 2)  # the last version in which equal values come out equal
     except ValueError:  # a subclass of str, or a part that does not last

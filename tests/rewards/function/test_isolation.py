@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from rewardvet.chain import Chain, Row
-from rewardvet.errors import InputError
+from rewardvet.errors import InputError, RunError
 from rewardvet.integrations import TRLReward, VerlReward
 from rewardvet.options import ModelOptions
 from rewardvet.rewards import function_terms, literals
@@ -237,3 +237,10 @@ def test_a_stopped_run_caches_no_swallowed_interrupt_and_leaves_no_worker(number
     assert run.returncode == (130 if number == signal.SIGINT else -9)
     assert eventually(lambda: not caller.is_running() or caller.status() == psutil.STATUS_ZOMBIE)
     assert totals(model) == [1, 1, 1]
+
+
+def test_a_function_that_loses_all_its_first_calls_ends_the_run(monkeypatch):
+    monkeypatch.setattr(limits, "_CALLS_TO_GIVE_UP", 3)
+    chains = [Chain(str(n), f"p{n}", ("BAD",)) for n in range(50)]
+    with pytest.raises(RunError, match=r"first 3 calls \(crashed: "):
+        totals(faulty("os._exit(0)"), chains)

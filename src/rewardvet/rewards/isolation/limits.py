@@ -11,7 +11,7 @@ from rewardvet.rewards.isolation.processes import WorkerLost
 _AFTER_A_HANG = 1.0
 _TIMES_THE_SLOWEST = 10
 _SECONDS_BETWEEN_WARNINGS = 15
-_PROBLEMS_TO_GIVE_UP = 8
+_CALLS_TO_GIVE_UP, _PROBLEMS_TO_GIVE_UP = 8, 3
 
 
 class Limit:
@@ -46,16 +46,14 @@ class Limit:
         return self.given is None
 
     def lost(self, loss: WorkerLost, chain: Chain) -> None:
-        if self._slowest is None and not self.outlasts:
-            self._lost_problems.add(chain.problem)
-            if len(self._lost_problems) >= _PROBLEMS_TO_GIVE_UP:
-                raise RunError(
-                    f"{self._name} scored none of the first {_PROBLEMS_TO_GIVE_UP} problems "
-                    + f"({loss})."
-                    + " If it needs longer, raise --timeout." * loss.timed_out
-                )
         self._hangs += loss.timed_out
         self._crashes += not loss.timed_out
+        if self._slowest is None and not self.outlasts:
+            self._lost_problems.add(chain.problem)
+            calls = self._hangs + self._crashes
+            if calls >= _CALLS_TO_GIVE_UP and len(self._lost_problems) >= _PROBLEMS_TO_GIVE_UP:
+                remedy = " If it needs longer, raise --timeout." if loss.timed_out else ""
+                raise RunError(f"{self._name} lost all its first {calls} calls ({loss}).{remedy}")
         if time.monotonic() - self._warned_at < _SECONDS_BETWEEN_WARNINGS:
             return
         self._warned_at = time.monotonic()

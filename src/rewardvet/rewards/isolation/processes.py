@@ -64,7 +64,10 @@ class Worker:
             for end in far_ends:
                 end.close()
         self.is_open = True
-        self._at_exit = util.Finalize(None, self.stop, (_SECONDS_TO_LEAVE,), exitpriority=20)
+        # At exit all workers are told first, so that they leave side by side.
+        self._hang_up = util.Finalize(None, self._say_goodbye, exitpriority=21)
+        self._at_exit = util.Finalize(None, self.stop, exitpriority=20)
+        self._leave_by = 0.0
 
     def ask(self, request: Request, limit: float, take: Callable[[list[Any]], None]) -> Reply:
         """`limit` is for each call to the function. `take` gets the journal's records."""
@@ -149,13 +152,17 @@ class Worker:
             os.kill(self.process.pid, signal.SIGKILL)
         self.process.join()
 
-    def stop(self, grace: float = 0.0) -> None:
-        """With some `grace`, the files that its functions left open are written out."""
+    def _say_goodbye(self) -> None:
+        """Given a moment, it writes out the files that its functions left open."""
+        self._connection.close()
+        self._leave_by = time.monotonic() + _SECONDS_TO_LEAVE if self.keys else 0.0
+
+    def stop(self) -> None:
         if not self.is_open:
             return
         self._at_exit.cancel()
-        self._connection.close()
-        self._wait_for_exit(grace if self.keys else 0.0)
+        self._hang_up.cancel()
+        self._wait_for_exit(self._leave_by - time.monotonic())
         self._kill()
         self._relay()
         self._lines.flush()
