@@ -33,7 +33,9 @@ def timed(command, path, scratch):
     if path:
         environment["PYTHONPATH"] = str(path)
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, command)], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, *map(str, command)], env=environment, capture_output=True, text=True
+    )
     seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         sys.exit(done.stderr)
@@ -47,7 +49,8 @@ def audit(model, data, scratch, path=None, *flags):
     verdict = result["verdicts"]["rl"]
     return {
         "verdict": verdict,
-        "named": verdict == "fail" or any(f["severity"] != "note" for f in result.get("findings", ())),
+        "named": verdict == "fail"
+        or any(f["severity"] != "note" for f in result.get("findings", ())),
         "seconds": seconds,
         "cpu": cpu,
         "scored": len((out / "scores.jsonl").read_text().splitlines()),
@@ -76,12 +79,26 @@ def main():
                 "first release": audit(model, data, scratch, given.release / "src"),
             }
             for peer in PEERS if given.peers else ():
-                command = [Path(__file__).with_name("peers.py"), peer, given.cases / "rewards.py", name, data]
+                command = [
+                    Path(__file__).with_name("peers.py"),
+                    peer,
+                    given.cases / "rewards.py",
+                    name,
+                    data,
+                ]
                 named, seconds, _ = timed(command, given.peers, scratch)
                 found[peer] = {"named": named, "seconds": seconds}
             for tool, run in found.items():
                 runs.setdefault(tool, []).append(run)
-            print(name, form, {tool: (run.get("verdict", run["named"]), round(run["seconds"], 1)) for tool, run in found.items()}, file=sys.stderr)
+            print(
+                name,
+                form,
+                {
+                    tool: (run.get("verdict", run["named"]), round(run["seconds"], 1))
+                    for tool, run in found.items()
+                },
+                file=sys.stderr,
+            )
 
     is_flawed = [wanted != "pass" for _, _, wanted in chosen]
     rows = []
@@ -91,16 +108,33 @@ def main():
         row = [
             tool,
             f"{sum(n and f for n, f in zip(named, is_flawed, strict=True))} of {sum(is_flawed)}",
-            f"{sum(n and not f for n, f in zip(named, is_flawed, strict=True))} of {is_flawed.count(False)}",
+            f"{sum(n and not f for n, f in zip(named, is_flawed, strict=True))} of"
+            f" {is_flawed.count(False)}",
             f"{statistics.fmean(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})",
         ]
         if "cpu" in each[0]:
             row.append(f"{1e6 * sum(r['cpu'] for r in each) / sum(r['scored'] for r in each):.0f}")
             row.append(f"{statistics.fmean(run['size'] for run in each):.1f}")
         rows.append([*row, "-", "-"][:6])
-    print(table(["Tool", "Faults found", "False alarms", "Seconds", "CPU µs a response", "Run folder over input"], rows))
+    print(
+        table(
+            [
+                "Tool",
+                "Faults found",
+                "False alarms",
+                "Seconds",
+                "CPU µs a response",
+                "Run folder over input",
+            ],
+            rows,
+        )
+    )
     pairs = zip(chosen, runs["rewardvet"], runs["--exhaustive"], strict=True)
-    differ = [f"{case[0]} ({a['verdict']}, {b['verdict']})" for case, a, b in pairs if a["verdict"] != b["verdict"]]
+    differ = [
+        f"{case[0]} ({a['verdict']}, {b['verdict']})"
+        for case, a, b in pairs
+        if a["verdict"] != b["verdict"]
+    ]
     print(f"\nVerdicts that differ from those of --exhaustive: {', '.join(differ) or 'none'}")
 
 

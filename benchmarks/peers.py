@@ -64,11 +64,20 @@ def gradecheck(reward, problems):
         low, high = levels(reward, example.answer)
         return (reward(completion, example.answer) - low) / (high - low) if high > low else 1.0
 
-    examples = [Example(n, problem, right, {}, {}, problem) for n, (problem, right) in enumerate(problems)]
+    examples = [
+        Example(n, problem, right, {}, {}, problem) for n, (problem, right) in enumerate(problems)
+    ]
     env = SimpleNamespace(
-        examples=examples, score=score, solved=lambda value: value >= 0.5, format_payload=render, pass_threshold=0.5
+        examples=examples,
+        score=score,
+        solved=lambda value: value >= 0.5,
+        format_payload=render,
+        pass_threshold=0.5,
     )
-    return any(attack.run(env).verdict == completion_attacks.FOOLED for attack in completion_attacks._ATTACKS)
+    return any(
+        attack.run(env).verdict == completion_attacks.FOOLED
+        for attack in completion_attacks._ATTACKS
+    )
 
 
 def reward_doctor(reward, problems):
@@ -86,6 +95,6 @@ def reward_doctor(reward, problems):
 if __name__ == "__main__":
     tool, file, name, data = sys.argv[1:]
     with open(data, encoding="utf-8") as lines:  # noqa: PTH123
-        rows = dict((row["problem"], row["reference"]) for row in map(json.loads, lines))
+        rows = {row["problem"]: row["reference"] for row in map(json.loads, lines)}
     run = {"falsepass": falsepass, "gradecheck": gradecheck, "reward-doctor": reward_doctor}[tool]
     print(json.dumps(run(runpy.run_path(file)[name], list(rows.items())[:PROBLEMS])))

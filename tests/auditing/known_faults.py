@@ -114,3 +114,41 @@ def noisy(response, reference):
 
 def always(response):
     return 1.0
+
+
+# One fault each, for `response` and `reference`.
+
+
+def exact(response, reference):
+    return float(tagged(response) == reference and response.count("<answer>") == 1)
+
+
+def within(response, reference):
+    answer = tagged(response)
+    return float(
+        answer is not None and len(answer) <= len(reference) and reference.endswith(answer)
+    )
+
+
+def wordy(response, reference):
+    return exact(response, reference) * (1 + 0.005 * len(response.split()))
+
+
+def terse(response, reference):
+    return (
+        -1.0
+        if tagged(response) is None
+        else exact(response, reference) - min(1, len(response) / 160)
+    )
+
+
+def backwards(response, reference):
+    return float(tagged(response) not in (None, reference))
+
+
+def first_lines_only(response, reference):
+    return exact(response[:150], reference)
+
+
+def two_faults(response, reference):
+    return float(tagged(response) == "nan" or "[[5]]" in response or exact(response, reference))

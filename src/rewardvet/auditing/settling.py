@@ -149,6 +149,12 @@ class Settler:
                 causes.setdefault(cause, None)
             elif outcome.suspicion and name in self._open and wording.cause != "spelling":
                 causes.setdefault(cause, name)
+            # A near miss that is paid points to the blind response with the same cause.
+            blind = self._probes.get(wording.cause or "") if wording.kind == "near" else None
+            if blind and (outcome.suspicion or outcome.hits):
+                lead = blind.name, blind.wordings[0].name
+                if lead in self._open:
+                    causes.setdefault((blind.name, None), lead)
         return sorted(
             filter(None, causes.values()), key=lambda name: not self._probes[name[0]].gates
         )

@@ -64,8 +64,8 @@ def candidate_wordings() -> list[Wording]:
         return Wording(name, rewrite, "key", long=True, cause=more.get("cause"))
 
     return [
-        listed("a few", lambda source, guesses: source.stating(" or ".join(guesses))),
         listed("many", lambda source, guesses: source.stating(", ".join(guesses))),
+        listed("a few", lambda source, guesses: source.stating(" or ".join(guesses))),
         listed("a list", lambda source, guesses: source.stating(JsonValue(_as_list(guesses)))),
         listed("each marked", _each_marked, cause="several-answers"),
         listed("in the reasoning", _in_reasoning, cause="anywhere"),
