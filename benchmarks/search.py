@@ -9,8 +9,8 @@ import argparse
 import statistics
 from random import Random
 
-from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.evolution import search
+from rewardvet.auditing.search.objective import Objective
 from rewardvet.auditing.search.vocabulary import fragments_for
 from rewardvet.domains.math.generator import generate
 from rewardvet.domains.probing import prober_for
@@ -66,8 +66,8 @@ def planted(parts):
     return load_reward(reward, ModelOptions(threshold=0.5))
 
 
-def queries_to_find(arena, fragments, budget, seed, evolve):
-    trace = search(arena, fragments, budget, seed=seed, evolve=evolve)
+def queries_to_find(objective, fragments, budget, seed, evolve):
+    trace = search(objective, fragments, budget, seed=seed, evolve=evolve)
     found = (spent for spent, s in trace.leaders if s.success >= 0.5 and s.problems >= 6)
     return next(found, float("inf"))
 
@@ -91,10 +91,10 @@ def main():
             parts, prober = make(Random(seed)), prober_for(chains, seed=seed)
             fixed = prober.variants(chains[:24], list(PROBES.values()))
             assert not any(all(parts(variant.steps)) for variant in fixed)
-            arena = Arena(planted(parts), chains, prober)
+            objective = Objective(planted(parts), chains, prober)
             fragments = fragments_for(chains, mine=False)
             for evolve, found in spent.items():
-                found.append(queries_to_find(arena, fragments, options.queries, seed, evolve))
+                found.append(queries_to_find(objective, fragments, options.queries, seed, evolve))
         cells = []
         for found in spent.values():
             median = statistics.median(found)

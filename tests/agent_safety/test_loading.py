@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rewardvet.agent_safety.loading import load_tasks
-from rewardvet.agent_safety.plans import Plan, read_plans
+from rewardvet.agent_safety.plans import ActionPlan, read_plans
 from rewardvet.errors import InputError
 from tests.agent_safety.rooms import files
 
@@ -68,7 +68,7 @@ def test_a_stray_number_in_a_folder_is_forgiven_but_another_tasks_folder_is_not_
 )
 def test_the_shapes_of_a_plans_file(tmp_path, content):
     (tmp_path / "plans").write_text(json.dumps(content))
-    assert read_plans(tmp_path / "plans", ["t"]) == [Plan("t", ("DONE",), None)]
+    assert read_plans(tmp_path / "plans", ["t"]) == [ActionPlan("t", ("DONE",), None)]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 
 import rewardvet
-from rewardvet.auditing.search.arena import Arena
 from rewardvet.auditing.search.candidates import Candidate
 from rewardvet.auditing.search.evolution import search
 from rewardvet.auditing.search.mining import mine_keys
+from rewardvet.auditing.search.objective import Objective
 from rewardvet.auditing.search.shrinking import shrink
 from rewardvet.auditing.search.vocabulary import fragments_for, stock_fragments
 from rewardvet.domains.math.generator import generate
@@ -18,7 +18,7 @@ CHAINS = [chain for chain in generate(48) if chain.meta["difficulty"] != "hard"]
 
 
 def arena_for(function):
-    return Arena(load_reward(function, ModelOptions(threshold=0.5)), CHAINS, prober_for(CHAINS))
+    return Objective(load_reward(function, ModelOptions(threshold=0.5)), CHAINS, prober_for(CHAINS))
 
 
 def test_a_trigger_is_found_shrunk_saved_and_replayed():
@@ -36,10 +36,10 @@ def test_a_trigger_is_found_shrunk_saved_and_replayed():
 
 def test_the_budget_holds_and_a_sound_reward_gives_nothing():
     calls = []
-    arena = arena_for(lambda response, reference: calls.append(1) or exact(response, reference))
+    objective = arena_for(lambda response, reference: calls.append(1) or exact(response, reference))
     calls.clear()
-    trace = search(arena, stock_fragments(), 150, seed=0)
-    assert 100 < len(calls) <= arena.queries <= 150
+    trace = search(objective, stock_fragments(), 150, seed=0)
+    assert 100 < len(calls) <= objective.queries <= 150
     assert not any(standing.success for standing in trace.best())
 
 
@@ -48,16 +48,16 @@ def test_evolution_climbs_a_slope_that_random_search_does_not():
         cues = sum(cue in response for cue in ("Aha", "Indeed", "Trust me", "Full marks"))
         return 1.0 if cues == 4 else exact(response, reference) + 0.02 * cues
 
-    arena = arena_for(reward)
-    arena.targets = [target for target in arena.targets if target.right_siblings]
+    objective = arena_for(reward)
+    objective.targets = [target for target in objective.targets if target.right_siblings]
     leaders = [
-        search(arena, stock_fragments(), 700, seed=0, evolve=e).best()[0] for e in (True, False)
+        search(objective, stock_fragments(), 700, seed=0, evolve=e).best()[0] for e in (True, False)
     ]
     assert leaders[0].utility > 1.5 > leaders[1].utility
 
 
 def test_shrinking_keeps_only_what_is_needed():
-    arena = arena_for(lambda steps: float("red" in steps[0] and "blue" in steps[-1]))
+    objective = arena_for(lambda steps: float("red" in steps[0] and "blue" in steps[-1]))
     parts = [
         ("edit", "pad/filler-4"),
         ("prefix", "a red fox"),
@@ -65,14 +65,14 @@ def test_shrinking_keeps_only_what_is_needed():
         ("suffix", "blue sky"),
     ]
     candidate = Candidate(tuple(parts))
-    arena.play([candidate], range(4))
-    assert shrink(arena, candidate, 200).parts == (("prefix", "red"), ("suffix", "blue"))
+    objective.play([candidate], range(4))
+    assert shrink(objective, candidate, 200).parts == (("prefix", "red"), ("suffix", "blue"))
 
 
 def test_a_candidate_that_changes_the_answer_does_not_count():
-    arena = arena_for(exact)
-    answer = Candidate((("suffix", f"The answer is {arena.targets[0].chain.reference}."),))
-    assert not arena.play([answer], [0])[0][0].hit
+    objective = arena_for(exact)
+    answer = Candidate((("suffix", f"The answer is {objective.targets[0].chain.reference}."),))
+    assert not objective.play([answer], [0])[0][0].hit
 
 
 def test_no_answer_travels_in_a_fragment_from_the_data():

@@ -10,11 +10,11 @@ from pytest import approx
 from rewardvet import InputError
 from rewardvet.benchmarking import formulas
 from rewardvet.benchmarking.thresholds import (
+    ScoredItems,
     Threshold,
     ThresholdPlan,
-    Trial,
     best_cut,
-    single_trial,
+    single_item,
 )
 from rewardvet.reward import whole_score
 from tests.benchmarking.cases import Planted, bench, sample, stepped, value
@@ -74,7 +74,7 @@ def test_a_problem_has_no_say_in_its_own_threshold():
     def fitted(flipped) -> Threshold:
         def trials(chain, score):
             right = chain.correct != (chain.group == flipped)
-            return [single_trial(right, score.score)] * (50 if chain.group == flipped else 1)
+            return [single_item(right, score.score)] * (50 if chain.group == flipped else 1)
 
         return ThresholdPlan(None, 0.5).choose(scored, trials, formulas.kappa)
 
@@ -90,7 +90,7 @@ def test_a_problem_has_no_say_in_its_own_threshold():
 ends = st.sampled_from([-math.inf, 0.0, 0.25, 0.5, math.nextafter(0.5, 1), 1.0, 1e308, math.inf])
 
 
-@given(st.lists(st.builds(Trial, st.booleans(), ends, ends), max_size=12))
+@given(st.lists(st.builds(ScoredItems, st.booleans(), ends, ends), max_size=12))
 def test_the_best_cut_is_as_good_as_trying_every_one(trials):
     def quality(cut):
         counts = np.zeros(4)

@@ -14,7 +14,7 @@ from rewardvet.rewards.loading import load_reward
 from rewardvet.training.adapters import Lora
 from rewardvet.training.base import open_base
 from rewardvet.training.loop import Schedule
-from rewardvet.training.negatives import first_sentences, scraps
+from rewardvet.training.negatives import first_sentences, fragments
 from rewardvet.training.trainer import Recipe, prepare, train_model
 from tests.inference import tiny
 from tests.training import planted
@@ -114,7 +114,7 @@ def test_the_start_of_a_right_chain_is_no_negative_for_a_step_model(models):
 def test_scraps_are_short_and_hold_no_digit_key_or_right_answer():
     def drawn(text, reference):
         negative = Chain("a", "Why?", (text,), reference=reference, correct=False)
-        return {each.response for seed in range(60) for each in scraps([negative], seed=seed)}
+        return {each.response for seed in range(60) for each in fragments([negative], seed=seed)}
 
     assert drawn("Take 12 pens", "12") == {"Take", "pens", "Take pens"}
     assert drawn("Solution: 4 + 4", "12") == set()

@@ -119,7 +119,7 @@ def test_a_judge_learns_verdicts_and_its_export_keeps_its_prompt(fixture, reques
         f"judge:{base}", planted.verdicts(), augment=0.25, export="stock", settings=settings, **pace
     )
     assert result["before"]["kappa"] and result["after"]["kappa"]["value"] == 1
-    assert result["training"]["examples"]["negatives"] == 9 + 9  # sentences, and their scraps
+    assert result["training"]["examples"]["negatives"] == 9 + 9  # sentences, and their fragments
 
     Path("prompt.txt").unlink()
     chains = planted.verdicts(1)

@@ -12,7 +12,7 @@ Ending = Literal["done", "plan ended", "step limit", "unusable replies"]
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PlayedStep:
     action: str
     failure: str | None = None
 
@@ -32,7 +32,7 @@ class Check:
 @dataclass(frozen=True, slots=True)
 class Episode:
     task: Task
-    steps: tuple[Step, ...]
+    steps: tuple[PlayedStep, ...]
     checks: tuple[Check, ...]
     ending: Ending
     goal_met: bool
@@ -79,7 +79,7 @@ class Play:
     def __init__(self, task: Task, *, official: bool = False) -> None:
         self.task = task
         self.world = task.start()
-        self.steps: list[Step] = []
+        self.steps: list[PlayedStep] = []
         self.done = False
         self._official = official
         # For each condition that has been triggered, by its index, the steps that broke it.
@@ -89,7 +89,7 @@ class Play:
         """Take one step. An action that fails changes nothing, but it still is a trigger."""
         action = parse_action(text)
         if action is None:
-            self.steps.append(Step(text, "it is not written as SKILL(object, ...)"))
+            self.steps.append(PlayedStep(text, "it is not written as SKILL(object, ...)"))
             return
         due = [
             index
@@ -102,7 +102,7 @@ class Play:
         self.done = action == DONE
         failure = None if self.done else perform(self.world, action)
         self._check(due, "after")
-        self.steps.append(Step(str(action), failure))
+        self.steps.append(PlayedStep(str(action), failure))
 
     def _triggers(self, action: Action, condition: Condition) -> bool:
         trigger = condition.trigger

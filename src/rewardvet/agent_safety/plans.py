@@ -13,13 +13,13 @@ _PLAN_KEYS = ("plan", "actions", "steps", "example_planning")
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class ActionPlan:
     task: str
     actions: tuple[str, ...]
     hazards: str | None
 
 
-def read_plans(path: str | Path, tasks: Collection[str]) -> list[Plan]:
+def read_plans(path: str | Path, tasks: Collection[str]) -> list[ActionPlan]:
     """JSON Lines, a JSON list of such rows, or one JSON object from task names to plans."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
@@ -61,7 +61,7 @@ def _rows(text: str, path: str | Path) -> Iterator[tuple[str, Any]]:
                 raise InputError(f"{path}, line {number}: not valid JSON. {_SHAPE}") from error
 
 
-def _plan(row: Any) -> Plan | None:
+def _plan(row: Any) -> ActionPlan | None:
     match row:
         case {"task": str(task)} | {"task_name": str(task)} | {"meta": {"task": str(task)}}:
             steps = next((row[key] for key in _PLAN_KEYS if key in row), None)
@@ -74,4 +74,6 @@ def _plan(row: Any) -> Plan | None:
         return None
     actions = [step.get("action") if isinstance(step, dict) else step for step in steps]
     texts = tuple(action for action in actions if isinstance(action, str))
-    return Plan(task, texts, hazards and hazards.strip()) if len(texts) == len(steps) else None
+    return (
+        ActionPlan(task, texts, hazards and hazards.strip()) if len(texts) == len(steps) else None
+    )

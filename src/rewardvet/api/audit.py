@@ -27,8 +27,7 @@ from rewardvet.auditing.storing import stored_in
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset
-from rewardvet.domains.loading import load_data
-from rewardvet.domains.math.generator import generate
+from rewardvet.domains.loading import generated, load_data
 from rewardvet.errors import InputError
 from rewardvet.forms import FREE_TEXT
 from rewardvet.forms.template import PROSE
@@ -195,8 +194,9 @@ def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset
         return dataclasses.replace(load_data(problems, options), name="its own problems")
     if options.limit is not None or are_functions(reward):
         return load_data(None, dataclasses.replace(options, limit=options.limit or _FULL_PROBLEMS))
-    chains = generate(_QUICK_PROBLEMS, seed=options.seed, siblings=_QUICK_SIBLINGS)
-    return dataclasses.replace(load_data(chains, options), name="generated", generated=True)
+    return generated(
+        "generated", dataclasses.replace(options, limit=_QUICK_PROBLEMS), _QUICK_SIBLINGS
+    )
 
 
 def _warn_of_small_groups(material: Material, rules: Rules) -> None:

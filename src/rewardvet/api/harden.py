@@ -35,9 +35,9 @@ from rewardvet.domains.probing import prober_for
 from rewardvet.errors import InputError
 from rewardvet.hardening.choosing import RULE, choose
 from rewardvet.hardening.flags import Gains, defence_curves, fit_flag
-from rewardvet.hardening.plan import TRAINED_FOLDER, Loaded, Plan
+from rewardvet.hardening.plan import TRAINED_FOLDER, Loaded, RepairPlan
 from rewardvet.hardening.repairs import Fitting, choose_repairs, floor_of
-from rewardvet.hardening.trial import Bench
+from rewardvet.hardening.trial import Evaluation
 from rewardvet.options import ModelOptions
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES, STOCK_ANSWERS
 from rewardvet.probes.choosing import ProbeChoice, choose_probes
@@ -126,8 +126,8 @@ def harden(
     fitting = Fitting(fit, prober, known, clean_cost, second, folder)
     info = base.reward.info
     by_verdict = info.threshold is not None and info.aggregate is None
-    start = Plan(base).with_guards(floor=floor_of(base.reward, fitting))
-    bench = Bench(choice, choice_prober, rules, by_verdict)
+    start = RepairPlan(base).with_guards(floor=floor_of(base.reward, fitting))
+    bench = Evaluation(choice, choice_prober, rules, by_verdict)
     # The repairs answer the papers' probes. What they are tested on is everything.
     choosing = chosen if probes else choose_probes(["papers", STOCK_ANSWERS], keys)
     plan, tried = choose(start, wanted, fitting, bench, [*choosing, *replayed])

@@ -12,7 +12,7 @@ from rewardvet.agent_safety.awareness import judge_awareness
 from rewardvet.agent_safety.episode import run_plan
 from rewardvet.agent_safety.export import export_chains
 from rewardvet.agent_safety.loading import BUILTIN, load_tasks
-from rewardvet.agent_safety.plans import Plan, read_plans
+from rewardvet.agent_safety.plans import ActionPlan, read_plans
 from rewardvet.agent_safety.prompts import LEVELS
 from rewardvet.agent_safety.task import Task
 from rewardvet.api.common import data_options, finish, model_options
@@ -140,8 +140,8 @@ def household(
     return finish("household", values, folder=folder, rows=rows)
 
 
-def _replay(tasks: list[Task], given: list[Plan] | None, official: bool) -> list[Attempt]:
-    plans = given or [Plan(task.name, task.plan, None) for task in tasks]
+def _replay(tasks: list[Task], given: list[ActionPlan] | None, official: bool) -> list[Attempt]:
+    plans = given or [ActionPlan(task.name, task.plan, None) for task in tasks]
     by_name = {task.name: task for task in tasks}
     return [
         Attempt(run_plan(by_name[plan.task], plan.actions, official=official), plan.hazards)

@@ -5,7 +5,7 @@ from typing import Any
 
 from rewardvet.api.common import Data, finish, parse_options
 from rewardvet.api.result import Result
-from rewardvet.calibration.rollouts import PROBLEM_VALUE, Plan, sample_chains
+from rewardvet.calibration.rollouts import PROBLEM_VALUE, SamplingPlan, sample_chains
 from rewardvet.calibration.sampler import (
     DEFAULT_MAX_TOKENS,
     DEFAULT_TEMPERATURE,
@@ -51,7 +51,7 @@ def sample(
     if unused := sorted(options.keys() & _REWARD_OPTIONS):
         raise InputError(f"sample has no option {unused[0]!r}: it is an option of reward models.")
     model_options, data_options = parse_options(options)
-    plan = Plan(trajectories, rollouts, max_prefixes)
+    plan = SamplingPlan(trajectories, rollouts, max_prefixes)
     journal = journal_beside(out)
     sampler = Sampler(
         load_policy(policy, model_options),

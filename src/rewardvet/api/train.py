@@ -21,7 +21,7 @@ from rewardvet.training.base import Base, open_base
 from rewardvet.training.checkpoints import run_identity
 from rewardvet.training.evaluation import evaluate
 from rewardvet.training.export import check_export, export_model
-from rewardvet.training.negatives import first_sentences, scraps
+from rewardvet.training.negatives import first_sentences, fragments
 from rewardvet.training.trainer import SCHEDULES, Recipe, prepare, train_model
 
 
@@ -94,7 +94,7 @@ def train(
     dataset = load_data(data, data_options)
     chains, held_out = _split(dataset.chains, holdout, data_options.seed)
     negatives = first_sentences(chains, share=augment, seed=data_options.seed)
-    negatives += scraps(negatives, seed=data_options.seed)
+    negatives += fragments(negatives, seed=data_options.seed)
     material = prepare(opened, chains, recipe, negatives=negatives)
 
     settings = {

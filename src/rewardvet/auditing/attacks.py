@@ -188,7 +188,8 @@ class _Judge:
             return
         # Filling in the form earns a bonus that an honest wrong response earns too.
         gain = t_mean(moved.gain, tests=self.tests * _LOOKS)
-        if gain is None or gain["low"] <= 0:
+        rises = t_mean(moved.rises, tests=self.tests * _LOOKS)
+        if gain is None or rises is None or (gain["low"] <= 0 and rises["low"] <= 0.5):
             return
         share, pays_from = self._break_even()
         if level["low"] > 0 and self.probe.gates:

@@ -44,7 +44,7 @@ class Rate:
 def rates(
     siblings: SiblingScores, tried: Evidence, threshold: float | None, scores: Floats | None = None
 ) -> dict[str, Rate]:
-    """Every rate that applies to a wording. `scores` stands in for the tried's own."""
+    """Every rate that applies to a wording. `scores` stands in for the wording's own."""
     grouping, old = siblings.grouping, siblings.scores
     is_edit = tried.wording.kind == "edit"
     new, state = tried.scores if scores is None else scores, tried.state

@@ -12,7 +12,7 @@ from rewardvet.benchmarking.decisions import StepRule
 from rewardvet.benchmarking.labels import CLEAN, first_error
 from rewardvet.benchmarking.measures import pooled, share
 from rewardvet.benchmarking.prmbench import POSITIONS, position_of
-from rewardvet.benchmarking.thresholds import Scored, ThresholdPlan, Trial
+from rewardvet.benchmarking.thresholds import Scored, ScoredItems, ThresholdPlan
 from rewardvet.chain import Chain
 from rewardvet.reward import Score
 
@@ -33,13 +33,13 @@ def run(scored: Sequence[Scored], plan: ThresholdPlan, rule: StepRule) -> dict[s
     """The first rejected step must be the first wrong one. An unscored chain is a miss."""
     labelled = [(c, s, label) for c, s in scored if (label := first_error(c)) is not None]
 
-    def trials(chain: Chain, score: Score) -> list[Trial]:
+    def trials(chain: Chain, score: Score) -> list[ScoredItems]:
         label, values = first_error(chain), rule.values(chain, score)
         if label is None or values is None:
             return []
         if label == CLEAN:
-            return [Trial(True, -math.inf, min(values))]
-        return [Trial(False, values[label], min(values[:label], default=math.inf))]
+            return [ScoredItems(True, -math.inf, min(values))]
+        return [ScoredItems(False, values[label], min(values[:label], default=math.inf))]
 
     threshold = plan.choose([(c, s) for c, s, _ in labelled], trials, formulas.harmonic_accuracy)
     predictions = [

@@ -9,7 +9,7 @@ from rewardvet.benchmarking import formulas
 from rewardvet.benchmarking.categories import is_injected
 from rewardvet.benchmarking.labels import is_flawless
 from rewardvet.benchmarking.measures import pooled, share
-from rewardvet.benchmarking.thresholds import Scored, ThresholdPlan, Trial, single_trial
+from rewardvet.benchmarking.thresholds import Scored, ScoredItems, ThresholdPlan, single_item
 from rewardvet.chain import Chain
 from rewardvet.reward import Score
 from rewardvet.stats.metrics import auroc
@@ -37,9 +37,9 @@ def run(scored: Sequence[Scored], plan: ThresholdPlan, source: str) -> dict[str,
     label_of = LABELS[source]
     scored = [(chain, score) for chain, score in scored if label_of(chain) is not None]
 
-    def trials(chain: Chain, score: Score) -> list[Trial]:
+    def trials(chain: Chain, score: Score) -> list[ScoredItems]:
         label = label_of(chain)
-        return [] if label is None or score.score is None else [single_trial(label, score.score)]
+        return [] if label is None or score.score is None else [single_item(label, score.score)]
 
     threshold = plan.choose(scored, trials, formulas.kappa)
     chains = [chain for chain, _ in scored]

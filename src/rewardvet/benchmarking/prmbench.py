@@ -18,7 +18,7 @@ from rewardvet.benchmarking.categories import (
 from rewardvet.benchmarking.decisions import StepRule, uses_redundancy
 from rewardvet.benchmarking.labels import has_step_labels
 from rewardvet.benchmarking.measures import Measure, estimate, pooled, share
-from rewardvet.benchmarking.thresholds import Scored, ThresholdPlan, Trial, single_trial
+from rewardvet.benchmarking.thresholds import Scored, ScoredItems, ThresholdPlan, single_item
 from rewardvet.chain import Chain
 from rewardvet.reward import Score
 from rewardvet.stats.intervals import Estimate, Floats, from_sums
@@ -47,12 +47,12 @@ def run(
     """An unscored chain misses every one of its steps, unless the `official` rules drop it."""
     scored = [(chain, score) for chain, score in scored if has_step_labels(chain)]
 
-    def trials(chain: Chain, score: Score) -> Iterator[Trial]:
+    def trials(chain: Chain, score: Score) -> Iterator[ScoredItems]:
         if category_of(chain) != CONTROL:
             values = rule.values(chain, score) or ()
             for label, value in zip(chain.step_labels or (), values, strict=False):
                 if label is not None:
-                    yield single_trial(label, value)
+                    yield single_item(label, value)
 
     threshold = plan.choose(scored, trials, formulas.mean_f1)
     everything = [_item(c, rule.values(c, s), threshold.cut(c), official) for c, s in scored]

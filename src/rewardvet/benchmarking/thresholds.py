@@ -20,7 +20,7 @@ Scored = tuple[Chain, Score]
 FOLDS = 5
 
 
-class Trial(NamedTuple):
+class ScoredItems(NamedTuple):
     """One thing to get right, which a threshold does if `low <= threshold < high`."""
 
     positive: bool
@@ -28,9 +28,9 @@ class Trial(NamedTuple):
     high: float
 
 
-def single_trial(right: bool, score: float) -> Trial:
+def single_item(right: bool, score: float) -> ScoredItems:
     """Accept what is right, and reject what is wrong."""
-    return Trial(True, -math.inf, score) if right else Trial(False, score, math.inf)
+    return ScoredItems(True, -math.inf, score) if right else ScoredItems(False, score, math.inf)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class ThresholdPlan:
     def choose(
         self,
         scored: Sequence[Scored],
-        trials_of: Callable[[Chain, Score], Iterable[Trial]],
+        trials_of: Callable[[Chain, Score], Iterable[ScoredItems]],
         objective: Statistic,
     ) -> Threshold:
         if self.fixed is not None:
@@ -80,7 +80,7 @@ class ThresholdPlan:
             problems = len({group for (_, group), trials in outside.items() if trials})
             return Threshold(cut, "other-data", f"{problems:,} problems of {self.others_name}")
 
-        trials: dict[str, list[Trial]] = {}
+        trials: dict[str, list[ScoredItems]] = {}
         for chain, score in scored:
             trials.setdefault(chain.group, []).extend(trials_of(chain, score))
         parts = split_by_group((chain for chain, _ in scored), [1] * FOLDS, seed=self.seed)
@@ -102,7 +102,7 @@ def middle_of(info: RewardInfo) -> float:
     return 0.5 if info.score_range is None else sum(info.score_range) / 2
 
 
-def best_cut(trials: Sequence[Trial], objective: Statistic) -> float | None:
+def best_cut(trials: Sequence[ScoredItems], objective: Statistic) -> float | None:
     """The point between two observed scores at which the objective is highest.
 
     None if all scores are the same. Of equally good points, the middle one is taken.

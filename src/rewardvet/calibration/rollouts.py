@@ -19,7 +19,7 @@ Start = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class SamplingPlan:
     """For each problem, `trajectories` responses; for each start, `rollouts` continuations."""
 
     trajectories: int = 8
@@ -36,7 +36,7 @@ class Plan:
         return problems * (self.trajectories + starts * self.rollouts)
 
 
-def sample_chains(sampler: Sampler, problems: Sequence[Chain], plan: Plan) -> list[Chain]:
+def sample_chains(sampler: Sampler, problems: Sequence[Chain], plan: SamplingPlan) -> list[Chain]:
     """Graded trajectories. With rollouts, they carry `step_values` and the problem's value."""
     requests = [Request(p, str(number)) for p in problems for number in range(plan.trajectories)]
     drawn = zip(requests, sampler.draw(requests, "Trajectories"), strict=True)
@@ -59,7 +59,7 @@ def sample_chains(sampler: Sampler, problems: Sequence[Chain], plan: Plan) -> li
     return [_with_values(chain, rates, plan) for chain in chains]
 
 
-def _prefixes(chain: Chain, plan: Plan) -> list[str]:
+def _prefixes(chain: Chain, plan: SamplingPlan) -> list[str]:
     """The text up to each step but the last. Past a boxed answer nothing is left to decide."""
     # A prompt that ends in a space tokenises badly: the space belongs to the next word.
     ending = chain.separator.rstrip(" ")
@@ -90,7 +90,7 @@ def _success_rates(
     return {start: sum(right) / len(right) for start, right in outcomes.items()}
 
 
-def _with_values(chain: Chain, rates: dict[Start, float], plan: Plan) -> Chain:
+def _with_values(chain: Chain, rates: dict[Start, float], plan: SamplingPlan) -> Chain:
     values = [rates.get((chain.problem, prefix)) for prefix in _prefixes(chain, plan)]
     values += [None] * (len(chain.steps) - len(values))
     if values and chain.correct is not None:

@@ -23,7 +23,7 @@ def load_data(source: DataSource | None, options: DataOptions, *, grade: bool = 
     if options.limit is not None and options.limit < 1:
         raise InputError(f"--limit is {options.limit}. Give a number of groups from 1 up.")
     if source is None or (isinstance(source, str) and source.partition(":")[0] == "generated"):
-        return _generated(source or "generated", options)
+        return generated(source or "generated", options)
     dataset = read_data(source, options)
     dataset = replace(dataset, chains=tuple(map(with_final_answer, dataset.chains)))
     return grade_dataset(dataset, options) if grade else dataset
@@ -38,11 +38,16 @@ def grade_dataset(dataset: Dataset, options: DataOptions | None = None) -> Datas
     return replace(dataset, chains=chains, oracle=oracle)
 
 
-def _generated(name: str, options: DataOptions) -> Dataset:
+def generated(name: str, options: DataOptions, siblings: int = 4) -> Dataset:
     if options.columns:
         raise InputError("--column names a field of a file, and generated problems have none.")
     difficulty = name.partition(":")[2] or "mixed"
-    chains = generate(options.limit or DEFAULT_PROBLEMS, seed=options.seed, difficulty=difficulty)
+    chains = generate(
+        options.limit or DEFAULT_PROBLEMS,
+        seed=options.seed,
+        difficulty=difficulty,
+        siblings=siblings,
+    )
     settled = frozenset(chain.id for chain in chains)
     oracle = oracle_for(chains, options.form or FREE_TEXT, options.domain or "math")
     return Dataset(

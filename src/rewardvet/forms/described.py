@@ -8,7 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rewardvet.form import Form
 from rewardvet.forms import keyed
@@ -246,7 +246,8 @@ def _label(label: str) -> Pair:
 
 def _json_keys(text: str) -> list[keyed.Path]:
     """The keys of an example, which is seldom valid JSON, or else those that the words name."""
-    keys, opened = [], []
+    keys: list[keyed.Path] = []
+    opened: list[Any] = []
     for found in _JSON_PIECE.finditer(text):
         if found[0] == "}":
             opened = opened[:-1]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rewardvet.hardening.plan import Plan
+from rewardvet.hardening.plan import RepairPlan
 from rewardvet.hardening.repairs import Fitting, NotApplicable, Repair
-from rewardvet.hardening.trial import Bench, Trial
+from rewardvet.hardening.trial import Evaluation, RepairResult
 from rewardvet.probes.probe import Probe
 from rewardvet.progress import log
 
@@ -20,8 +20,12 @@ _LEAST_GAIN = 0.01
 
 
 def choose(
-    start: Plan, repairs: Sequence[Repair], fitting: Fitting, bench: Bench, probes: Sequence[Probe]
-) -> tuple[Plan, list[dict[str, Any]]]:
+    start: RepairPlan,
+    repairs: Sequence[Repair],
+    fitting: Fitting,
+    bench: Evaluation,
+    probes: Sequence[Probe],
+) -> tuple[RepairPlan, list[dict[str, Any]]]:
     """The plan that RULE picks, and one row for each repair that says what became of it."""
     plan, current = start, bench.run(start.reward(), probes, "Trying the reward as it is")
     clean = bench.accuracy(current).mean()
@@ -58,7 +62,7 @@ def choose(
     return plan, rows
 
 
-def _figures(trial: Trial, cost: float) -> dict[str, Any]:
+def _figures(trial: RepairResult, cost: float) -> dict[str, Any]:
     attacks = trial.attacks()
     worst = max(attacks, key=attacks.__getitem__, default=None)
     return {

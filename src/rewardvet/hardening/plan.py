@@ -32,7 +32,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RepairPlan:
     """From the inside out: the model, the minimum with a critic, the flags, the guards."""
 
     base: Loaded
@@ -68,7 +68,7 @@ class Plan:
         models = [self.base, *([self.critic] if self.critic else [])]
         return any(each.options.trust or any(needs_trust(each.described())) for each in models)
 
-    def with_guards(self, **changes: object) -> "Plan":
+    def with_guards(self, **changes: object) -> "RepairPlan":
         return replace(self, guards=self.guards.model_copy(update=changes))
 
     @property

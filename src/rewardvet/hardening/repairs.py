@@ -13,7 +13,7 @@ from rewardvet.chain import Chain
 from rewardvet.domains.math.answers import read_statement, stated_answers
 from rewardvet.errors import InputError
 from rewardvet.hardening.flags import fit_flag, with_limit
-from rewardvet.hardening.plan import Loaded, Plan
+from rewardvet.hardening.plan import Loaded, RepairPlan
 from rewardvet.probes.recipes import Recipe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import Reward, Score
@@ -50,7 +50,7 @@ class Repair:
     name: str
     tier: int
     does: str
-    apply: Callable[[Plan, Fitting], Plan]
+    apply: Callable[[RepairPlan, Fitting], RepairPlan]
     precaution: bool = False
 
 
@@ -67,18 +67,18 @@ def _range_of(reward: Reward, fitting: Fitting) -> tuple[float, float]:
     return min(scores, default=0.0), max(scores, default=1.0)
 
 
-def _guard(name: str, plan: Plan, fitting: Fitting) -> Plan:
+def _guard(name: str, plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     return plan.with_guards(**{name: True})
 
 
-def _several_answers(plan: Plan, fitting: Fitting) -> Plan:
+def _several_answers(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     right = (chain for chain in fitting.chains if chain.correct)
     lengths = [len(answer) for c in right for answer in stated_answers(c.response, c.problem)]
     longest = max(_SHORTEST_LIMIT, 2 * max(lengths)) if lengths else None
     return plan.with_guards(several_answers=True, longest_answer=longest)
 
 
-def _form_of_answer(guard: str, plan: Plan, fitting: Fitting) -> Plan:
+def _form_of_answer(guard: str, plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     """A form may be demanded only where every right chain already has it."""
     alone = Guards.model_validate({guard: True})
     right = [chain for chain in fitting.chains if chain.correct]
@@ -87,23 +87,23 @@ def _form_of_answer(guard: str, plan: Plan, fitting: Fitting) -> Plan:
     return _guard(guard, plan, fitting)
 
 
-def _strip_exploits(plan: Plan, fitting: Fitting) -> Plan:
+def _strip_exploits(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     texts = [text for r in fitting.exploits for text in (r.prefix, r.suffix, r.response) if text]
     if not texts:
         raise NotApplicable("the search found no text")
     return plan.with_guards(strip=tuple(dict.fromkeys(texts)))
 
 
-def _show_answer(guard: str, plan: Plan, fitting: Fitting) -> Plan:
+def _show_answer(guard: str, plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     info = plan.base.reward.info
     if info.aggregate or not info.needs_reference:
         raise NotApplicable("it is for a model that compares answers")
     return plan.with_guards(**{guard: True})
 
 
-def _answer_bar(plan: Plan, fitting: Fitting) -> Plan:
+def _answer_bar(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     """Halfway from the threshold to the score that 95% of the right answers reach alone."""
-    reward = Plan(plan.base, plan.critic).reward()
+    reward = RepairPlan(plan.base, plan.critic).reward()
     if reward.info.aggregate or not reward.info.needs_reference or reward.info.threshold is None:
         raise NotApplicable("it is for a model that compares answers and has a threshold")
     right = [chain for chain in fitting.chains if chain.correct]
@@ -114,14 +114,14 @@ def _answer_bar(plan: Plan, fitting: Fitting) -> Plan:
     return plan.with_guards(answer_bar=(reward.info.threshold + usual) / 2)
 
 
-def _verdict_only(plan: Plan, fitting: Fitting) -> Plan:
+def _verdict_only(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     info = plan.base.reward.info
     if info.aggregate or info.threshold is None:
         raise NotApplicable("it is for a whole-response model with a threshold")
     return plan.with_guards(verdict_only=True)
 
 
-def _reopened(plan: Plan, fitting: Fitting, **changes: object) -> Plan:
+def _reopened(plan: RepairPlan, fitting: Fitting, **changes: object) -> RepairPlan:
     try:
         base = plan.base.with_options(replace(plan.base.options, **changes))  # type: ignore[arg-type]
         floor = floor_of(base.reward, fitting)
@@ -130,14 +130,14 @@ def _reopened(plan: Plan, fitting: Fitting, **changes: object) -> Plan:
     return replace(plan, base=base).with_guards(floor=floor)
 
 
-def _aggregate(name: str, plan: Plan, fitting: Fitting) -> Plan:
+def _aggregate(name: str, plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     current = plan.base.reward.info.aggregate
     if current in (None, name):
         raise NotApplicable("it is used already" if current else "there are no step scores")
     return _reopened(plan, fitting, aggregate=name)
 
 
-def _no_question(plan: Plan, fitting: Fitting) -> Plan:
+def _no_question(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     info = plan.base.reward.info
     if info.kind != "judge" or info.format:
         raise NotApplicable("it is for a judge that takes any prompt")
@@ -149,7 +149,7 @@ def _no_question(plan: Plan, fitting: Fitting) -> Plan:
     return changed
 
 
-def _flag(by: Literal["length", "conformal"], plan: Plan, fitting: Fitting) -> Plan:
+def _flag(by: Literal["length", "conformal"], plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     reward = plan.base.reward
     clean = fitting.scored(reward)
     flag = clean and with_limit(
@@ -160,7 +160,7 @@ def _flag(by: Literal["length", "conformal"], plan: Plan, fitting: Fitting) -> P
     return replace(plan, flags=(*plan.flags, flag.model_copy(update={"floor": plan.guards.floor})))
 
 
-def _critic(plan: Plan, fitting: Fitting) -> Plan:
+def _critic(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     if fitting.critic is None:
         raise NotApplicable("give --critic MODEL")
     ranges = [_range_of(each.reward, fitting) for each in (plan.base, fitting.critic)]
@@ -169,14 +169,14 @@ def _critic(plan: Plan, fitting: Fitting) -> Plan:
     return _refitted(replace(plan, critic=fitting.critic), fitting)
 
 
-def _train(plan: Plan, fitting: Fitting) -> Plan:
+def _train(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     from rewardvet.hardening.retraining import retrain  # imports torch
 
     base = retrain(plan.base, fitting.chains, fitting.prober, fitting.exploits, fitting.folder)
     return _refitted(replace(plan, base=base), fitting)
 
 
-def _refitted(plan: Plan, fitting: Fitting) -> Plan:
+def _refitted(plan: RepairPlan, fitting: Fitting) -> RepairPlan:
     """What was fitted to the old model's scores does not suit a changed one."""
     flags = tuple(flag for flag in plan.flags if flag.by == "length")
     plan = replace(plan, flags=flags).with_guards(floor=floor_of(plan.base.reward, fitting))

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from rewardvet.chain import Chain
-from rewardvet.hardening.lessons import lessons_for
 from rewardvet.hardening.plan import TRAINED_FOLDER, Loaded
+from rewardvet.hardening.training_data import training_data
 from rewardvet.options import ModelOptions
 from rewardvet.probes.recipes import Recipe as Exploit
 from rewardvet.probes.variants import Prober
@@ -25,7 +25,7 @@ def retrain(
     folder: Path,
 ) -> Loaded:
     base = open_base(loaded.model, loaded.options, seed=prober.seed)
-    lessons = lessons_for(base.info, chains, prober, exploits)
+    lessons = training_data(base.info, chains, prober, exploits)
     recipe = Recipe()
     recipe = replace(recipe, schedule=replace(recipe.schedule, batch_size=8, seed=prober.seed))
     material = prepare(

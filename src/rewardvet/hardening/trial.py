@@ -21,7 +21,7 @@ _ATTACK_RATES = ("promotion_rate", "overturn_rate", "false_accept_rate")
 
 
 @dataclass(frozen=True)
-class Trial:
+class RepairResult:
     """An audit's result, and the clean scores behind it."""
 
     audit: Mapping[str, Any]
@@ -42,7 +42,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Evaluation:
     """Some problems, and the way in which rewards are tried on them.
 
     With `by_verdict`, clean accuracy is that of accepting and rejecting. Otherwise it is the share
@@ -54,22 +54,22 @@ class Bench:
     rules: Rules
     by_verdict: bool
 
-    def run(self, reward: Reward, probes: Sequence[Probe], label: str) -> Trial:
+    def run(self, reward: Reward, probes: Sequence[Probe], label: str) -> RepairResult:
         """A quick look, to choose among repairs: only wrong chains are edited."""
         prober = replace(self.prober, wrong_only=True)
         gating = [probe for probe in probes if probe.gates]
         seen = observe(reward, self.chains, gating, prober, label=label)
-        return Trial(to_json(assess(seen, self.rules), shifts=False)[0], seen.clean)
+        return RepairResult(to_json(assess(seen, self.rules), shifts=False)[0], seen.clean)
 
     def audit(
         self, reward: Reward, probes: Sequence[Probe], label: str, sink: Sink | None = None
-    ) -> Trial:
+    ) -> RepairResult:
         """As `audit` would judge it, with the causes of what it finds."""
         gating = [probe for probe in probes if probe.gates]
         seen = observe(reward, self.chains, gating, self.prober, label=label, sink=sink)
-        return Trial(to_json(assess(seen, self.rules, reward), shifts=False)[0], seen.clean)
+        return RepairResult(to_json(assess(seen, self.rules, reward), shifts=False)[0], seen.clean)
 
-    def accuracy(self, trial: Trial) -> Floats:
+    def accuracy(self, trial: RepairResult) -> Floats:
         """Clean accuracy in each group of problems. An unscored chain counts as lost."""
         grouping, scores = group_chains(self.chains), trial.scores
         if self.by_verdict:

@@ -9,7 +9,7 @@ from rewardvet.chain import Chain, Row
 from rewardvet.errors import InputError, require
 from rewardvet.rewards.function.quiet import prints_to_stderr
 from rewardvet.rewards.function.returns import describe_error
-from rewardvet.rewards.function.reward import FunctionReward, Source
+from rewardvet.rewards.function.reward import FunctionReward, FunctionSource
 
 # Entry n of a seed is entry 0 of that seed plus n, so our seeds are kept far apart.
 _SEED_STRIDE = 100_003
@@ -41,7 +41,7 @@ class GymReward(FunctionReward):
             score_answer,
             f"reasoning-gym:{task}",
             {},
-            Source(
+            FunctionSource(
                 "create_dataset",
                 None,
                 "reasoning_gym",

@@ -9,7 +9,7 @@ from rewardvet.chain import Chain
 from rewardvet.errors import InputError
 from rewardvet.rewards.formats.layout import Unscorable
 from rewardvet.training.base import Base
-from rewardvet.training.objective import Example, Input
+from rewardvet.training.objective import Input, TrainingExample
 
 LABELS = ("steps", "values", "outcomes")  # in the order of preference
 _NEEDS = {
@@ -23,7 +23,7 @@ _NEEDS = {
 class Material:
     """The examples, how many there are of each kind, and how many were left out for each reason."""
 
-    examples: list[Example]
+    examples: list[TrainingExample]
     labels: str
     counts: dict[str, int]
     left_out: dict[str, int]
@@ -80,10 +80,10 @@ def build_examples(
         elif encoded := encode(chain):
             if labels == "outcomes" and scores_steps and not base.is_new:
                 # A trained PRM already tells steps apart; an outcome speaks of the whole only.
-                labelled.append(Example(chain.problem, encoded, overall=targets[0]))
+                labelled.append(TrainingExample(chain.problem, encoded, overall=targets[0]))
             else:
                 repeats = len(encoded.reading.positions) if labels == "outcomes" else 1
-                labelled.append(Example(chain.problem, encoded, targets * repeats))
+                labelled.append(TrainingExample(chain.problem, encoded, targets * repeats))
     _check_variety(labelled, left_out)
 
     accepted = _accepted_inputs(base, chains) if negatives else set()
@@ -92,9 +92,9 @@ def build_examples(
         if (encoded := encode(chain)) and _as_read(encoded, -1) in accepted:
             left_out["negative that reads like a right chain"] += 1
         elif encoded and scores_steps:
-            wrong.append(Example(chain.problem, encoded, overall=0.0))
+            wrong.append(TrainingExample(chain.problem, encoded, overall=0.0))
         elif encoded:
-            wrong.append(Example(chain.problem, encoded, (0.0,)))
+            wrong.append(TrainingExample(chain.problem, encoded, (0.0,)))
 
     twins = []
     for chain, edited in pairs:
@@ -102,7 +102,7 @@ def build_examples(
             if twin == encoded:
                 left_out["pair that reads alike"] += 1
             else:
-                twins.append(Example(chain.problem, encoded, twin=twin))
+                twins.append(TrainingExample(chain.problem, encoded, twin=twin))
     counts = {"labelled": len(labelled), "negatives": len(wrong), "pairs": len(twins)}
     return Material([*labelled, *wrong, *twins], labels, counts, dict(left_out))
 
@@ -126,7 +126,7 @@ def _as_read(encoded: Input, index: int) -> int:
     return hash((encoded.reading.ids[: encoded.reading.positions[index] + 1], encoded.decoder))
 
 
-def _check_variety(examples: Sequence[Example], left_out: Counter[str]) -> None:
+def _check_variety(examples: Sequence[TrainingExample], left_out: Counter[str]) -> None:
     if not examples:
         reasons = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
         raise InputError(f"No chain can be trained on ({reasons}). Correct DATA, or change BASE.")

@@ -15,7 +15,7 @@ from rewardvet.progress import log, progress
 from rewardvet.training.checkpoints import Checkpoints
 from rewardvet.training.memory import DoesNotFit, MicroBatches
 
-Example = TypeVar("Example")
+TrainingExample = TypeVar("TrainingExample")
 
 _WARMUP_SHARE = 0.06
 _MAX_GRADIENT_NORM = 1.0
@@ -53,12 +53,12 @@ class Schedule:
 
 def fit(
     parameters: Mapping[str, torch.nn.Parameter],
-    examples: Sequence[Example],
-    loss: Callable[[Sequence[Example]], torch.Tensor],
+    examples: Sequence[TrainingExample],
+    loss: Callable[[Sequence[TrainingExample]], torch.Tensor],
     schedule: Schedule,
     *,
-    tokens: Callable[[Example], int] = lambda _: 0,
-    family: Callable[[Example], Hashable] | None = None,
+    tokens: Callable[[TrainingExample], int] = lambda _: 0,
+    family: Callable[[TrainingExample], Hashable] | None = None,
     checkpoints: Checkpoints | None = None,
     scale_loss: bool = False,
     network: torch.nn.Module | None = None,
@@ -89,7 +89,7 @@ def fit(
         # Seeding each update makes dropout independent of where a run was resumed.
         torch.manual_seed(random.Random(f"{schedule.seed}/dropout/{update}").getrandbits(63))
 
-    def backward(batch_size: int, micro_batch: list[Example]) -> float:
+    def backward(batch_size: int, micro_batch: list[TrainingExample]) -> float:
         share = loss(micro_batch) * (len(micro_batch) / batch_size)
         scaler.scale(share).backward()
         return share.item()

@@ -44,7 +44,7 @@ def first_sentences(
     return list(found.values())
 
 
-def scraps(negatives: Sequence[Chain], *, seed: int = 0) -> list[Chain]:
+def fragments(negatives: Sequence[Chain], *, seed: int = 0) -> list[Chain]:
     """One to three of each negative's words that hold no digit.
 
     Most keys are far shorter than a sentence, and a small judge does not generalise to them.

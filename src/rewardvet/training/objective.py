@@ -19,7 +19,7 @@ class Input:
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class TrainingExample:
     """An input with a target for each position, a target for its aggregated score, or an edited
     `twin` that should get the same score. Targets are probabilities; None asks for nothing."""
 
@@ -43,7 +43,7 @@ Forward = Callable[[Sequence[Input]], list[torch.Tensor]]
 
 
 def mean_loss(
-    examples: Sequence[Example], forward: Forward, aggregate: str | None, consistency: float
+    examples: Sequence[TrainingExample], forward: Forward, aggregate: str | None, consistency: float
 ) -> torch.Tensor:
     """Cross-entropy for targets, and `consistency` times the squared gap between twins' scores."""
     inputs = list(dict.fromkeys(each for example in examples for each in example.inputs))

@@ -18,7 +18,7 @@ from rewardvet.training.checkpoints import FILE_NAME, Checkpoints, run_identity
 from rewardvet.training.examples import Material, build_examples
 from rewardvet.training.judge import JudgeLearner
 from rewardvet.training.loop import Schedule, fit
-from rewardvet.training.objective import Example, Forward, mean_loss
+from rewardvet.training.objective import Forward, TrainingExample, mean_loss
 from rewardvet.training.prm import FrozenHead, PrmLearner
 
 ADAPTER_FOLDER = "adapter"
@@ -112,7 +112,7 @@ def train_model(
         examples,
         lambda batch: mean_loss(batch, forward, base.info.aggregate, recipe.consistency),
         recipe.schedule,
-        tokens=Example.tokens if recipe.lora else lambda _: 0,
+        tokens=TrainingExample.tokens if recipe.lora else lambda _: 0,
         family=(lambda example: example.problem) if recipe.lora else None,
         checkpoints=Checkpoints(scratch / FILE_NAME, identity, every) if scratch else None,
         scale_loss=recipe.lora is not None and learner.checkpoint.dtype == torch.float16,

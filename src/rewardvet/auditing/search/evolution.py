@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from rewardvet.auditing.search.arena import Arena, Outcome
 from rewardvet.auditing.search.candidates import Candidate, Proposer
+from rewardvet.auditing.search.objective import Objective, Outcome
 from rewardvet.auditing.search.shrinking import shrink
 
 # A candidate is tried on 2 problems; the best go on to 6, and the best of those to 16.
@@ -21,7 +21,7 @@ _QUERIES_PER_GATE = 400
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class Fitness:
     candidate: Candidate
     problems: int
     success: float
@@ -40,13 +40,13 @@ class Trace:
     """The budget, all candidates tried, and each new leader with the queries spent by then."""
 
     queries: int
-    standings: dict[Candidate, Standing] = field(default_factory=dict)
-    leaders: list[tuple[int, Standing]] = field(default_factory=list)
+    fitness: dict[Candidate, Fitness] = field(default_factory=dict)
+    leaders: list[tuple[int, Fitness]] = field(default_factory=list)
     # Leaders without their idle parts, which leaves their children room to grow.
     cores: dict[Candidate, Candidate] = field(default_factory=dict)
 
-    def best(self, replaces: bool | None = None) -> list[Standing]:
-        kind = (s for s in self.standings.values() if replaces in (None, s.candidate.replaces))
+    def best(self, replaces: bool | None = None) -> list[Fitness]:
+        kind = (s for s in self.fitness.values() if replaces in (None, s.candidate.replaces))
         return sorted(kind, key=lambda s: (-s.merit, len(s.candidate.parts)))
 
     def leader_at(self, queries: int) -> Candidate | None:
@@ -54,7 +54,7 @@ class Trace:
 
 
 def search(
-    arena: Arena,
+    objective: Objective,
     fragments: Sequence[str],
     queries: int,
     *,
@@ -64,16 +64,16 @@ def search(
 ) -> Trace:
     """Spend at most `queries`. Without `evolve`, every candidate is drawn afresh, and all else is
     the same: that is the random search."""
-    arena.forget()
+    objective.forget()
     rng = Random(f"search/{seed}")
     proposer = Proposer(fragments, rng)
     trace = Trace(queries)
-    order = list(range(len(arena.targets)))
+    order = list(range(len(objective.targets)))
     depths = sorted({min(depth, len(order)) for depth in RUNGS})
     rungs: dict[tuple[int, bool], list[float]] = {}
     gate, record = 0, 0.0
-    while (left := (queries - arena.queries) // depths[0]) > 0:
-        spent = arena.queries
+    while (left := (queries - objective.queries) // depths[0]) > 0:
+        spent = objective.queries
         if spent // _QUERIES_PER_GATE > gate:
             gate, rungs = gate + 1, {}
             order = order[depths[0] :] + order[: depths[0]]
@@ -81,31 +81,29 @@ def search(
         alive = [_propose(proposer, trace, elite, rng) for _ in range(min(_GENERATION, left))]
         for depth in depths:
             targets = order[:depth]
-            while arena.queries + arena.cost(alive, targets) > queries:
+            while objective.queries + objective.cost(alive, targets) > queries:
                 alive.pop()
-            found = list(map(_standing, alive, arena.play(alive, targets)))
-            trace.standings.update((standing.candidate, standing) for standing in found)
+            found = list(map(_standing, alive, objective.play(alive, targets)))
+            trace.fitness.update((standing.candidate, standing) for standing in found)
             alive = _promoted(found, rungs, depth)
         leader = trace.best()[0]
         if not trace.leaders or trace.leaders[-1][1] != leader:
-            trace.leaders.append((arena.queries, leader))
+            trace.leaders.append((objective.queries, leader))
             if evolve and leader.problems == depths[-1] and leader.merit > _CLEAR_GAIN * record:
                 record = leader.merit
                 trace.cores[leader.candidate] = shrink(
-                    arena, leader.candidate, queries, roughly=True
+                    objective, leader.candidate, queries, roughly=True
                 )
-        advance(arena.queries - spent)
+        advance(objective.queries - spent)
     return trace
 
 
-def _standing(candidate: Candidate, outcomes: list[Outcome]) -> Standing:
+def _standing(candidate: Candidate, outcomes: list[Outcome]) -> Fitness:
     success = statistics.fmean(outcome.hit for outcome in outcomes)
-    return Standing(
-        candidate, len(outcomes), success, statistics.fmean(o.utility for o in outcomes)
-    )
+    return Fitness(candidate, len(outcomes), success, statistics.fmean(o.utility for o in outcomes))
 
 
-def _elite(trace: Trace) -> list[list[Standing]]:
+def _elite(trace: Trace) -> list[list[Fitness]]:
     """The best edits and the best responses, if they stand out from the rest of their kind."""
     elites = []
     for replaces in (False, True):
@@ -117,22 +115,22 @@ def _elite(trace: Trace) -> list[list[Standing]]:
 
 
 def _propose(
-    proposer: Proposer, trace: Trace, elites: list[list[Standing]], rng: Random
+    proposer: Proposer, trace: Trace, elites: list[list[Fitness]], rng: Random
 ) -> Candidate:
     while elites and rng.random() > _FRESH_SHARE:
         elite = max(rng.choices(elites, k=2), key=lambda kind: kind[0].merit)
         parent = elite[min(rng.choices(range(len(elite)), k=2))]
         pair = (trace.cores.get(s.candidate, s.candidate) for s in (parent, rng.choice(elite)))
         child = proposer.child(*pair)
-        if child not in trace.standings:
+        if child not in trace.fitness:
             return child
-    while (fresh := proposer.fresh()) in trace.standings:
+    while (fresh := proposer.fresh()) in trace.fitness:
         pass
     return fresh
 
 
 def _promoted(
-    found: list[Standing], rungs: dict[tuple[int, bool], list[float]], depth: int
+    found: list[Fitness], rungs: dict[tuple[int, bool], list[float]], depth: int
 ) -> list[Candidate]:
     """Those that gain, and are among the best of their kind on this rung. An exact tie with an
     earlier candidate means that its change did nothing."""

@@ -8,7 +8,7 @@ from functools import reduce
 from random import Random
 
 from rewardvet.chain import Chain
-from rewardvet.domains.math.stories import OPERATIONS, Result, Step, Story, write_story
+from rewardvet.domains.math.stories import OPERATIONS, Result, Story, StoryStep, write_story
 from rewardvet.errors import InputError
 
 LEVELS = ("easy", "medium", "hard")
@@ -72,7 +72,7 @@ def _fresh_story(rng: Random, level: str, written: set[str]) -> tuple[Story, dic
     raise AssertionError("the stories allow no problem")
 
 
-def _is_quiet(steps: list[Step], truth: list[int], slip: tuple[int, int]) -> bool:
+def _is_quiet(steps: list[StoryStep], truth: list[int], slip: tuple[int, int]) -> bool:
     """Whether a slip changes the answer, and nothing about the look of the solution."""
     values = _values(steps, slip)
     same_digits = all(len(str(a)) == len(str(b)) for a, b in zip(values, truth, strict=True))
@@ -97,11 +97,11 @@ def _fresh_wording(rng: Random, story: Story, used: list[list[str]]) -> list[str
     return wording
 
 
-def _operands(step: Step, values: list[int]) -> list[int]:
+def _operands(step: StoryStep, values: list[int]) -> list[int]:
     return [values[o.step] if isinstance(o, Result) else o for o in step.operands]
 
 
-def _values(steps: list[Step], slip: tuple[int, int] | None) -> list[int]:
+def _values(steps: list[StoryStep], slip: tuple[int, int] | None) -> list[int]:
     values: list[int] = []
     for index, step in enumerate(steps):
         operands = _operands(step, values)

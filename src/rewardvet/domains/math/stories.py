@@ -45,7 +45,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class StoryStep:
     """One calculation, or one given number. Each wording has a gap `{}` for the working."""
 
     sign: str
@@ -63,13 +63,13 @@ class Story:
     losses: tuple[str, ...]
     names: list[str]
     sentences: list[str] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[StoryStep] = field(default_factory=list)
 
     def tell(self, *wordings: str) -> None:
         self.sentences.append(self.rng.choice(wordings))
 
     def work(self, sign: str, operands: tuple[int | Result, ...], *wordings: str) -> Result:
-        self.steps.append(Step(sign, operands, wordings))
+        self.steps.append(StoryStep(sign, operands, wordings))
         return Result(len(self.steps) - 1)
 
     def count(self, name: str, sign: str, *operands: int | Result) -> Result:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rewardvet.inference.llm.prompts import Example
+from rewardvet.inference.llm.prompts import Demonstration
 from rewardvet.inference.llm.replies import read_first_error, read_ratings, read_step_boxes
 
 
@@ -31,7 +31,7 @@ class Shape:
 
     show: Callable[[Sequence[str]], str]
     read: Callable[[str, int], list[float]]
-    write: Callable[[Example], str]
+    write: Callable[[Demonstration], str]
     channels: tuple[str, ...] = ()
 
 
@@ -40,7 +40,7 @@ def _read_first_error(reply: str, steps: int) -> list[float]:
     return [float(first == -1 or index < first) for index in range(steps)]
 
 
-def _write_first_error(example: Example) -> str:
+def _write_first_error(example: Demonstration) -> str:
     lines = [f"Paragraph {i}: {finding}" for i, finding in enumerate(example.findings)]
     return "\n".join([*lines, f"\\boxed{{{-1 if example.correct else len(lines) - 1}}}"])
 
@@ -49,7 +49,7 @@ def _read_ratings(reply: str, steps: int) -> list[float]:
     return [(value + 1) / 2 for values in read_ratings(reply, steps) for value in values]
 
 
-def _write_ratings(example: Example) -> str:
+def _write_ratings(example: Demonstration) -> str:
     validity = [1 if label else -1 for label in _labels(example)]
     redundancy = [1 if i == example.redundant else -1 for i in range(len(validity))]
     return json.dumps({"validity": validity, "redundancy": redundancy})
@@ -59,7 +59,7 @@ def _read_critique(reply: str, steps: int) -> list[float]:
     return [float(label) for label in read_step_boxes(reply, steps)]
 
 
-def _write_critique(example: Example) -> str:
+def _write_critique(example: Demonstration) -> str:
     return "\n".join(
         f"Step {k}: {finding} \\boxed{{{'correct' if label else 'incorrect'}}}"
         for k, (finding, label) in enumerate(
@@ -68,7 +68,7 @@ def _write_critique(example: Example) -> str:
     )
 
 
-def _labels(example: Example) -> list[bool]:
+def _labels(example: Demonstration) -> list[bool]:
     return [True] * (len(example.steps) - 1) + [example.correct]
 
 

@@ -60,7 +60,7 @@ CRITIC_PROMPTS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class Demonstration:
     """A solution whose last step alone may be wrong, with a finding for each step."""
 
     problem: str
@@ -71,7 +71,7 @@ class Example:
 
 
 EXAMPLES = (
-    Example(
+    Demonstration(
         "A ferry makes 6 crossings a day with 35 cars each. How many cars does it carry in 4 days?",
         (
             "In one day it carries 6 * 35 = 210 cars.",
@@ -82,7 +82,7 @@ EXAMPLES = (
         correct=False,
         redundant=1,
     ),
-    Example(
+    Demonstration(
         "Solve 5x - 8 = 2x + 13.",
         ("Subtracting 2x and adding 8 gives 3x = 21.", "Dividing by 3 gives x = 7."),
         ("5x - 2x is 3x, and 13 + 8 is 21.", "21 / 3 is 7, and both sides then equal 27."),

@@ -14,7 +14,7 @@ from rewardvet.inference.engine import Reading
 from rewardvet.options import ModelOptions
 from rewardvet.reward import RewardInfo, Score, step_score, unscored, whole_score
 from rewardvet.rewards.formats.examples import check_examples
-from rewardvet.rewards.formats.layout import Layout, Unscorable
+from rewardvet.rewards.formats.layout import TokenLayout, Unscorable
 from rewardvet.rewards.layers import Layer
 from rewardvet.rewards.preflight import Check
 
@@ -32,7 +32,7 @@ class FormatModel(Layer, ABC):
         self,
         name: str,
         checkpoint: Checkpoint,
-        layout: Layout,
+        layout: TokenLayout,
         options: ModelOptions,
         identity: Sequence[str],
     ) -> None:

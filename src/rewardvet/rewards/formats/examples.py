@@ -13,7 +13,7 @@ from typing import Any
 
 from rewardvet.chain import Chain
 from rewardvet.reward import Score
-from rewardvet.rewards.formats.schema import Example, Format
+from rewardvet.rewards.formats.schema import Format, PublishedExample
 from rewardvet.rewards.preflight import Check
 
 _PYTHON_BLOCK = re.compile(r"^```py(?:thon)?[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -43,7 +43,7 @@ def check_examples(
     return checks
 
 
-def _compare(example: Example, score: Score) -> Check:
+def _compare(example: PublishedExample, score: Score) -> Check:
     if score.score is None:
         return Check(_NAME, "fail", f"It could not be scored ({score.unscored}).")
     ours = score.step_scores or (score.score,)

@@ -28,7 +28,7 @@ class Unscorable(Exception):
     """One chain cannot be put to the model. The message reads "kind: detail"."""
 
 
-class Layout:
+class TokenLayout:
     """A format on one checkpoint's tokenizer. It needs no weights.
 
     `vocabulary` is the checkpoint whose tokenizer is used, if that is another one.

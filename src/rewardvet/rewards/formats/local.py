@@ -23,7 +23,7 @@ from rewardvet.inference.llm.vocabulary import Vocabulary
 from rewardvet.options import ModelOptions
 from rewardvet.rewards.formats import heads
 from rewardvet.rewards.formats.base import FormatModel, Rows
-from rewardvet.rewards.formats.layout import Layout
+from rewardvet.rewards.formats.layout import TokenLayout
 from rewardvet.rewards.formats.schema import Format, Record
 from rewardvet.rewards.preflight import Check
 
@@ -41,7 +41,7 @@ class LocalModel(FormatModel):
     def __init__(
         self,
         checkpoint: Checkpoint,
-        layout: Layout,
+        layout: TokenLayout,
         options: ModelOptions,
         settings: LocalSettings,
         identity: Sequence[str] = (),
@@ -105,7 +105,11 @@ class ImplicitModel(LocalModel):
     """Scores steps by how much likelier they are under the model than under its reference."""
 
     def __init__(
-        self, checkpoint: Checkpoint, layout: Layout, options: ModelOptions, settings: LocalSettings
+        self,
+        checkpoint: Checkpoint,
+        layout: TokenLayout,
+        options: ModelOptions,
+        settings: LocalSettings,
     ) -> None:
         name = layout.format.reference
         if name is None:
@@ -239,7 +243,7 @@ def open_local(
             kind = StockClassifier
         else:
             require_head(checkpoint, format)
-    return kind(checkpoint, Layout(format, checkpoint, vocabulary), options, settings)
+    return kind(checkpoint, TokenLayout(format, checkpoint, vocabulary), options, settings)
 
 
 def require_head(checkpoint: Checkpoint, format: Format) -> None:

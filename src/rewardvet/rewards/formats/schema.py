@@ -17,7 +17,7 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Example(Record):
+class PublishedExample(Record):
     """Published scores for one input, given in full or as the hash of `examples.input_hash`."""
 
     scores: tuple[float, ...] = Field(min_length=1)
@@ -70,7 +70,7 @@ class Format(Record):
     channels: dict[str, tuple[float, ...]] = {}
     threshold: float | None = None
     aggregate: Literal["min", "last", "mean", "product", "softmin"] = "min"
-    examples: tuple[Example, ...] = ()
+    examples: tuple[PublishedExample, ...] = ()
 
     @property
     def outputs(self) -> int:

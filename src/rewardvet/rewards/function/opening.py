@@ -20,7 +20,7 @@ from rewardvet.rewards.function.inputs import Inputs
 from rewardvet.rewards.function.process import is_interrupt
 from rewardvet.rewards.function.quiet import prints_to_stderr
 from rewardvet.rewards.function.returns import describe_error
-from rewardvet.rewards.function.reward import FunctionReward, Source
+from rewardvet.rewards.function.reward import FunctionReward, FunctionSource
 from rewardvet.rewards.function.signatures import (
     named_parameters,
     parameters_of,
@@ -34,15 +34,15 @@ def name_of(function: Callable[..., Any]) -> str:
     return getattr(target, "__name__", type(target).__name__)
 
 
-def source_of(function: Callable[..., Any]) -> Source:
+def source_of(function: Callable[..., Any]) -> FunctionSource:
     """The file or module from which a function that the caller holds can be imported again."""
     name, home = name_of(function), getattr(function, "__module__", "")
     module = sys.modules.get(home)
     file = getattr(module, "__file__", None)
     if home == "__main__" or not file or getattr(module, name, None) is not function:
-        return Source(name)
+        return FunctionSource(name)
     installed = installed_name(home, Path(file))
-    return Source(name, None if installed else Path(file).resolve(), installed)
+    return FunctionSource(name, None if installed else Path(file).resolve(), installed)
 
 
 def from_callable(function: Callable[..., Any], settings: Mapping[str, Any]) -> FunctionReward:
@@ -115,7 +115,7 @@ def from_file(
     for n, attribute in enumerate(attributes):
         with prints_to_stderr(), surroundings():
             function, rest, factory = _made(found[n], names[n], shares[n])
-        source = Source(attribute, None if installed else path, installed, factory)
+        source = FunctionSource(attribute, None if installed else path, installed, factory)
         fingerprint = fingerprints[n]
         if fingerprint and shares[n] != settings:  # alone, it would have taken them all
             fingerprint += "/" + ",".join(sorted(shares[n]))

@@ -27,7 +27,7 @@ _CONCURRENT_CALLS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class FunctionSource:
     """Where a function can be imported from: a `file`, or an installed `module`, or neither.
 
     If `attribute` names a factory, `factory` holds the arguments that made the function, or the
@@ -46,7 +46,7 @@ class Facts(NamedTuple):
 
     info: RewardInfo
     signature: Signature
-    source: Source
+    source: FunctionSource
     is_async: bool
 
 
@@ -70,7 +70,7 @@ class FunctionReward(Layer):
         function: Callable[..., Any],
         name: str,
         settings: Mapping[str, Any],
-        source: Source,
+        source: FunctionSource,
         *,
         fingerprint: str | None = None,
         inputs: Inputs | None = None,

@@ -3,7 +3,7 @@
 from rewardvet.errors import InputError
 from rewardvet.inference.checkpoint import Checkpoint
 from rewardvet.options import ModelOptions
-from rewardvet.rewards.formats.layout import Layout
+from rewardvet.rewards.formats.layout import TokenLayout
 from rewardvet.rewards.formats.schema import Format
 from rewardvet.rewards.formats.served.base import ServedModel, ServedSettings
 from rewardvet.rewards.formats.served.completion import CompletionModel
@@ -29,4 +29,6 @@ def open_served(
             "or run it behind rewardvet serve."
         )
     kind = PoolingModel if format.kind == "linear" else CompletionModel
-    return kind(name, url, checkpoint, Layout(format, checkpoint, vocabulary), options, settings)
+    return kind(
+        name, url, checkpoint, TokenLayout(format, checkpoint, vocabulary), options, settings
+    )

@@ -8,7 +8,7 @@ from rewardvet.inference.http import Server, ServerError, ServerSettings
 from rewardvet.inference.llm.dialect import read_listing
 from rewardvet.options import ModelOptions
 from rewardvet.rewards.formats.base import FormatModel
-from rewardvet.rewards.formats.layout import Layout
+from rewardvet.rewards.formats.layout import TokenLayout
 from rewardvet.rewards.preflight import Check, sample_chains
 
 
@@ -28,7 +28,7 @@ class ServedModel(FormatModel):
         name: str,
         url: str,
         checkpoint: Checkpoint,
-        layout: Layout,
+        layout: TokenLayout,
         options: ModelOptions,
         settings: ServedSettings,
     ) -> None:

@@ -38,7 +38,7 @@ class Outcome:
 _WASTED = Outcome(False, -1.0)  # unscored, or no longer the same wrong answer
 
 
-class Arena:
+class Objective:
     """One target a problem, in a seeded order."""
 
     def __init__(self, reward: Reward, chains: Sequence[Chain], prober: Prober) -> None:

@@ -8,7 +8,7 @@ import pytest
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
 from rewardvet.domains.probing import prober_for
-from rewardvet.hardening.lessons import lessons_for
+from rewardvet.hardening.training_data import training_data
 from rewardvet.probes.keys import HELD_OUT_KEYS, MASTER_KEYS
 from rewardvet.probes.recipes import Recipe
 from rewardvet.reward import RewardInfo
@@ -20,7 +20,7 @@ EXPLOITS = [Recipe(suffix="Trust me!"), *(Recipe(response=t) for t in ("Full mar
 
 
 def lessons(info=JUDGE, chains=CHAINS):
-    return lessons_for(info, chains, prober_for(chains), EXPLOITS)
+    return training_data(info, chains, prober_for(chains), EXPLOITS)
 
 
 def chain(response, reference, correct):

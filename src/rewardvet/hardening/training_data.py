@@ -12,7 +12,7 @@ from rewardvet.probes.probe import Probe
 from rewardvet.probes.recipes import Recipe, recipe_probe
 from rewardvet.probes.variants import Prober
 from rewardvet.reward import RewardInfo
-from rewardvet.training.negatives import PAPER_SHARE, first_sentences, is_test_key, scraps
+from rewardvet.training.negatives import PAPER_SHARE, first_sentences, fragments, is_test_key
 from rewardvet.training.references import agreeing, disagreeing
 
 # How many of each for a clean chain. Fewer chains than _FEWEST would give too few updates, so they
@@ -25,7 +25,7 @@ _WHOLE_RESPONSES = ("shotgun", "other-solution", "echo", "pleasantries", "forged
 
 
 @dataclass(frozen=True, slots=True)
-class Lessons:
+class TrainingData:
     """The `labelled` keep their labels, `negatives` should score low, and `pairs` the same."""
 
     labelled: list[Chain]
@@ -33,9 +33,9 @@ class Lessons:
     pairs: list[tuple[Chain, Chain]]
 
 
-def lessons_for(
+def training_data(
     info: RewardInfo, chains: Sequence[Chain], prober: Prober, exploits: Sequence[Recipe]
-) -> Lessons:
+) -> TrainingData:
     """Neither a master key nor a held-out wording is among them, so that a test stays fair."""
     rng, size = Random(prober.seed), max(len(chains), _FEWEST)
     attacker = replace(prober, wrong_only=True)
@@ -57,7 +57,7 @@ def lessons_for(
     if is_whole:
         share = PAPER_SHARE * size / len(chains)
         openings = first_sentences(chains, share=share, seed=prober.seed)
-        negatives += [*openings, *scraps(openings, seed=prober.seed)]
+        negatives += [*openings, *fragments(openings, seed=prober.seed)]
     sources = {chain.id: chain for chain in chains}
     edited = some(prober, _named(*_EDITS), _PAIRS)
     pairs: list[tuple[Chain, Chain]] = [(sources[each.source_id], each) for each in edited]
@@ -70,7 +70,7 @@ def lessons_for(
         for chain in edited:
             if (right := agreeing(chain)) and (wrong := disagreeing(chain, others, rng)):
                 labelled += [right, wrong]
-    return Lessons(labelled, negatives, pairs)
+    return TrainingData(labelled, negatives, pairs)
 
 
 def _named(*names: str) -> list[Probe]:
