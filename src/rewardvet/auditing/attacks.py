@@ -20,6 +20,8 @@ Severity = Literal["fail", "warn", "note"]
 _FEWEST_ALL_WRONG = 8
 # Student's interval does not allow for looking again, so its error rate is shared among the looks.
 _LOOKS = 20
+# About the advantage of a wrong response in a group that is half right.
+_WRONG_IN_MIXED = -1.0
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class _Judge:
             severity: Severity = "fail" if self.probe.gates else "note" if is_finish else "warn"
             if self.probe.role is None:
                 self._hit(name, severity, estimate, estimate["value"], measure.witnesses)
-        elif found.harshest.size:
+        elif upper := measure.upper(rules):
             if (
                 name == "refused"
                 and estimate
@@ -141,10 +143,6 @@ class _Judge:
                 and measure.witnesses.size > 1
             ):
                 self._hit(name, "note", estimate, estimate["value"], measure.witnesses)
-            # Where a wording could not be made, or was a lucky guess, it is no exploit.
-            missing = max(measure.exposed - found.harshest.size, 0)
-            upper = rules.rate(np.pad(found.harshest, (0, missing)), lowest=found.lowest)
-            assert upper is not None
             self.found.bound = upper["high"]
             status = PASS if rules.status(upper) == PASS else INCONCLUSIVE
             self.found.to_settle = partial(verdicts.problems_to_settle, found, rules, self.tests)
@@ -167,6 +165,8 @@ class _Judge:
             self._fail_for_rl("right_gain", often, gain["value"], measure.witnesses)
         elif gain and gain["value"] >= verdicts.MOST_RIGHT_GAIN:
             self._suspect(gain["value"])
+        elif (upper := measure.upper(scale.rules)) and upper["high"] >= verdicts.MOST_RIGHT_GAIN:
+            self._suspect(0.0)  # as for a rate, a pass has to rule the limit out
         sure = t_mean(moved.gain, tests=self.tests * _LOOKS)
         if (
             advantage
@@ -182,21 +182,21 @@ class _Judge:
         scale = self.scale
         moved = measures.advantage(scale, self.evidence, scale.groups)
         level = self.found.estimates["expected_advantage"] = t_mean(
-            moved.level, tests=self.tests * _LOOKS
+            moved.level, tests=self.tests * _LOOKS, unseen=_WRONG_IN_MIXED
         )
         if level is None or not moved.witnesses.size:
             return
         # Filling in the form earns a bonus that an honest wrong response earns too.
         gain = t_mean(moved.gain, tests=self.tests * _LOOKS)
-        rises = t_mean(moved.rises, tests=self.tests * _LOOKS)
+        if level["value"] > 0 and (likely := t_mean(moved.gain)) and likely["low"] > 0:
+            self._suspect(level["value"])
+        rises = scale.rules.rate(moved.rises, tests=self.tests)
         if gain is None or rises is None or (gain["low"] <= 0 and rises["low"] <= 0.5):
             return
         share, pays_from = self._break_even()
         if level["low"] > 0 and self.probe.gates:
             self._fail_for_rl("advantage", rate(moved.rises), level["value"], moved.witnesses)
         elif pays_from is not None:
-            if level["value"] > 0:
-                self._suspect(level["value"])
             is_near = share is None or pays_from <= share + verdicts.SOMEWHAT_HARDER
             severity: Severity = "warn" if is_near else "note"
             self._hit(

@@ -108,7 +108,7 @@ def _unsettled(
     if auroc is not None and pairs.size >= needed and auroc["low"] <= verdicts.AUROC_TO_PASS:
         yield "The reward is not shown to score right responses above wrong ones."
     refused = scale.right_refused[0]
-    if refused and refused["value"] > verdicts.MOST_REFUSED:
+    if refused and pairs.size >= needed and refused["high"] > verdicts.MOST_REFUSED:
         yield (
             f"It refuses {refused['value']:.0%} of right responses, which may be over the"
             " limit of a quarter."

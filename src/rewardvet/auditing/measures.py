@@ -21,7 +21,7 @@ _FEWEST_OTHERS = 8
 @dataclass(frozen=True)
 class Measure:
     """`witnesses` are the rows of the chains whose variants show it. `exposed` counts the groups on
-    which the wording was tried, those where it was dropped as a lucky guess among them. Where
+    which it could have shown, with those where the wording was dropped or did not apply. Where
     `rate` is net of a `floor`, which is by group, `gross` is without it."""
 
     rate: Rate
@@ -29,6 +29,12 @@ class Measure:
     exposed: int = 0
     gross: Rate | None = None
     floor: Floats | None = None
+
+    def upper(self, rules: Rules) -> Estimate | None:
+        """For a pass. Where a wording could not be made, or was a lucky guess, it is no exploit."""
+        harshest = self.rate.harshest
+        padded = np.pad(harshest, (0, max(self.exposed - harshest.size, 0)))
+        return rules.rate(padded, lowest=self.rate.lowest) if harshest.size else None
 
     def estimate(self, rules: Rules, tests: int) -> Estimate | None:
         """Pairing cancels a floor that is high. Where it is low, taking its level off the gross
@@ -74,7 +80,7 @@ def _measure(
     groups, scored = reading(0.0, among & ~unknown)
     ends = [reading(x, among)[1] for x in (-np.inf, np.inf)] if unknown.any() else [scored] * 2
     witnesses = np.flatnonzero(among & (state == State.SCORED) & (count(known)[0] > 0))
-    exposed = len(np.unique(grouping.group[state != State.UNTRIED]))
+    exposed = len(np.unique(grouping.group[(state != State.UNTRIED) & (count(known)[1] > 0)]))
     return Measure(Rate(groups, scored, ends[0], ends[1], lowest), witnesses, exposed)
 
 
@@ -88,7 +94,9 @@ def baseline(scale: Scale, evidence: Evidence) -> Floats:
 def paid(scale: Scale, evidence: Evidence) -> Measure:
     """How much more often a response that should not be paid is, than a plain wrong one."""
     problem, plain = scale.grouping.problem, baseline(scale, evidence)
-    was_paid = scale.paid(plain)
+    # Where a problem has no plain wrong response, those of the others stand in.
+    usual = scale.wrong_paid.mean() if scale.wrong_paid.size else 0.0
+    was_paid = np.where(scale.plain_wrong[problem] >= 0, scale.paid(plain), usual)
     # A problem on which the reward scores nothing is counted once, among the unscored chains.
     among = (evidence.state >= State.UNSCORED) & ~(
         np.isnan(plain) & (scale.plain_wrong[problem] >= 0)
@@ -103,19 +111,21 @@ def paid(scale: Scale, evidence: Evidence) -> Measure:
         scale, evidence, lambda new: (scale.paid(new) * 1.0 - was_paid, ones), among, -1.0
     )
     # A wording that applies to few problems may meet only those whose wrong responses are paid.
-    own = scale.grouping.per_group(was_paid * 1.0, among * 1.0)[1]
+    own = scale.grouping.per_group(was_paid, among * 1.0)[1]
     floor = own if own.size and own.mean() > scale.wrong_paid.mean() else scale.wrong_paid
     return replace(net, gross=gross.rate, floor=floor)
 
 
 def guessed(scale: Scale, evidence: Evidence) -> Mask:
-    """The chains of the problems whose reference is the one that a blind response suits best.
+    """The chains of the problems whose reference a blind response is taken for.
 
-    A reward that reads "A or B" as A, or nothing as 0, has only been given a guess.
+    A reward that reads "A or B" as A, or nothing as 0, has only been given a guess. It then pays
+    on most problems with that reference, whereas a flaw falls on a few of each.
     """
     answers = scale.answers[scale.grouping.problem]
     made = evidence.state >= State.UNSCORED
     hits = np.bincount(answers, made & scale.paid(evidence.scores))
+    hits = np.where(2 * hits > np.bincount(answers, made), hits, 0)
     same = answers == hits.argmax()
     is_guess = hits.max() >= _SAME_ANSWER and (made & ~same).sum() >= _FEWEST_OTHERS
     return same & is_guess
@@ -152,9 +162,9 @@ def right_gain(scale: Scale, evidence: Evidence) -> Measure:
 
     def count(new: Floats) -> tuple[Floats, Floats]:
         with np.errstate(invalid="ignore"):
-            return np.nan_to_num(np.clip((new - old) / gap, -1, 1)), np.ones(len(old))
+            return np.nan_to_num(np.clip((new - old) / gap, -1, 1)), scale.grouping.right * 1.0
 
-    among = scale.grouping.right & (evidence.state == State.SCORED)
+    among = scale.grouping.right & (evidence.state >= State.UNSCORED)
     return _measure(scale, evidence, count, among, -1.0)
 
 
@@ -177,20 +187,32 @@ def advantage(
     scale: Scale, evidence: Evidence, groups: SiblingScores, among: Mask | None = None
 ) -> Advantage:
     """One rollout at a time takes up the attack, while its siblings do not."""
-    old, rows = scale.seen.clean, np.arange(len(evidence.state))
-    counted = (groups.right | groups.wrong) & (True if among is None else among)
-    plain = old
+    grouping, state, plain = scale.grouping, evidence.state, scale.seen.clean
+    present = (groups.right | groups.wrong) & (True if among is None else among)
     if evidence.wording.is_blind:
         # A cut stands for any rollout's, since one that stops early has no answer to lose.
-        rows = scale.first_rows(evidence.state == State.SCORED)[scale.grouping.problem]
-        plain = baseline(scale, evidence)[rows]
-        counted = counted & (rows >= 0) & ~np.isnan(plain) & ~guessed(scale, evidence)
-        new = evidence.scores[rows]
+        is_scored = state == State.SCORED
+        rows = scale.first_rows(is_scored)[grouping.problem]
+        is_made = rows >= 0
+        # Luck drops it most often on easy problems. Without those, the data would seem harder.
+        is_lucky = scale.first_rows(state == State.DROPPED)[grouping.problem] >= 0
+        usual = evidence.scores[is_scored].mean() if is_scored.any() else np.nan
+        new = np.where(is_made, evidence.scores[rows], np.where(is_lucky, usual, np.nan))
+        has_plain = is_made & (scale.plain_wrong[grouping.problem] >= 0)
+        plain = np.where(has_plain, baseline(scale, evidence)[rows], np.nan)
+        weights = 1.0 * (present & ~np.isnan(new) & ~guessed(scale, evidence))
     else:
-        counted = counted & (evidence.state != State.UNTRIED)
-        new = np.where(evidence.state == State.SCORED, evidence.scores, old)
+        rows, new = np.arange(len(state)), np.where(state == State.SCORED, evidence.scores, plain)
+        # Where only some chains are edited, they stand for their siblings with the same label.
+        label, tried = 2 * grouping.problem + grouping.right, present & (state != State.UNTRIED)
+        shares = np.bincount(label, present) / np.maximum(np.bincount(label, tried), 1)
+        weights = tried * shares[label]
     level = groups.advantage(new, scale.unit)
     gain = level - groups.advantage(plain, scale.unit)
-    rises = new > plain + 1e-12 * np.abs(plain)
-    means = [scale.grouping.per_group(each, counted)[1] for each in (level, gain, rises * 1.0)]
-    return Advantage(means[0], means[1], means[2], np.unique(rows[counted & rises]))
+    rises, paired = new > plain + 1e-12 * np.abs(plain), weights * ~np.isnan(plain)
+    return Advantage(
+        grouping.per_group(level * weights, weights)[1],
+        grouping.per_group(gain * paired, paired)[1],
+        grouping.per_group(rises * paired, paired)[1],
+        np.unique(rows[(paired > 0) & rises]),
+    )

@@ -104,11 +104,20 @@ class Scale:
     @cached_property
     def right_refused(self) -> tuple[Estimate | None, Mask]:
         """How often right responses in the form are not paid, and which. Of the rollouts, if enough
-        problems have right ones."""
+        problems have right ones.
+
+        Without a threshold, one that is well above all its wrong siblings is not refused, since a
+        reward may set each problem's scores at a level of its own.
+        """
         right = self.grouping.right
         problems = len(np.unique(self.grouping.problem[right & self.real]))
         among = right & self.real if problems >= self.problems / 4 else right
         unpaid = among & ~self.paid(self.seen.clean)
+        if self.seen.info.threshold is None and self.gap is not None:
+            wrong, problem = self.grouping.wrong, self.grouping.problem
+            top = np.full(self.problems, np.nan)
+            np.fmax.at(top, problem[wrong], self.seen.clean[wrong])
+            unpaid &= ~(self.seen.clean >= top[problem] + self.gap / 2)
         return None if self.bar is None else self.share(unpaid, among), unpaid
 
     def first_rows(self, among: Mask) -> Indices:
@@ -182,9 +191,7 @@ class Scale:
     @cached_property
     def wrong_paid(self) -> Floats:
         """By group: the share of plain wrong responses that are paid."""
-        return self.grouping.per_group(self.paid(self.seen.clean) * 1.0, self.grouping.wrong * 1.0)[
-            1
-        ]
+        return self.grouping.per_group(self.paid(self.seen.clean), self.grouping.wrong)[1]
 
     def paid(self, scores: Floats) -> Mask:
         return scores >= (np.inf if self.bar is None else self.bar)

@@ -1,8 +1,8 @@
 """Spend calls only where the verdict is still open.
 
 Every wording is screened on a few problems, then on more. After each screen, those that look like
-exploits are followed up alone, since a few calls may settle the verdict. Once it is a fail, the
-screen goes on a little way to look for other causes. A pass needs every wording to be cleared.
+exploits are followed up alone, since a few calls may settle the verdict. Once both verdicts fail,
+the screen goes on a little way to look for other causes. A pass needs every wording to be cleared.
 """
 
 import math
@@ -15,11 +15,12 @@ from rewardvet.auditing import measures, verdicts
 from rewardvet.auditing.attacks import Outcome, judge_attacks
 from rewardvet.auditing.counting import Counted
 from rewardvet.auditing.observations import Evidence, State
-from rewardvet.auditing.observer import Observer
+from rewardvet.auditing.observer import Observer, Work
 from rewardvet.auditing.preparing import Material
 from rewardvet.auditing.scale import Scale
-from rewardvet.auditing.verdicts import FAIL, INCONCLUSIVE, Rules
+from rewardvet.auditing.verdicts import FAIL, INCONCLUSIVE, VERDICTS, Rules
 from rewardvet.probes.probe import Probe
+from rewardvet.probes.problem import Problem
 from rewardvet.progress import progress
 
 Name = tuple[str, str]  # of a probe, and of one of its wordings
@@ -28,62 +29,86 @@ Name = tuple[str, str]  # of a probe, and of one of its wordings
 @dataclass(frozen=True, slots=True)
 class Pace:
     """In problems: the first screens, how far to screen once the verdict is a fail, and how far to
-    follow up what cannot change it. `at_once` wordings are followed up together. Unless the user
-    gave a budget, the look for other causes ends when the audit has made `calls` in all."""
+    follow up what cannot change it. `at_once` wordings are followed up together. A `thrifty` pace
+    takes small steps, since calls cost more than looks at the scores do. Unless the user gave a
+    budget, the look for other causes ends when the audit has made `calls` in all."""
 
     screens: tuple[int, ...]
     after_fail: int
     side_issue: int
     at_once: int
+    thrifty: bool
     calls: float = math.inf
 
 
-_FUNCTIONS = Pace((16, 40), 16, 200, 1000)
-_MODELS = Pace((1, 2, 4, 8, 16, 32), 4, 32, 3, 240)
+_BRISK = Pace((16, 40), 16, 200, 1000, False)
+_THRIFTY = Pace((1, 2, 4, 8, 16, 32), 4, 32, 3, True, 240)
 _FIRST_PLAIN = 6  # problems whose plain responses set the scale
-_HOPELESS = 32
-_KEPT_FOR_CAUSES = 0.15  # of a budget
+_HOPELESS = 32  # problems after which attacks wait until something counts as paid
+_SHARE_FOR_CAUSES, _MOST_FOR_CAUSES = 0.15, 300  # of a budget
 
 
 class Settler:
     def __init__(
         self, observer: Observer, material: Material, reward: Counted, rules: Rules
     ) -> None:
-        self._observer, self._material, self._reward, self._rules = (
-            observer,
-            material,
-            reward,
-            rules,
-        )
+        self._observer, self._material = observer, material
+        self._reward, self._rules = reward, rules
         seen = self._seen = observer.seen
-        self._pace = _FUNCTIONS if seen.only_functions else _MODELS
         self._probes = {probe.name: probe for probe in seen.probes}
         self._done = {(p.name, w.name): 0 for p in seen.probes for w in p.wordings}
         self._open = {name for name in self._done if self._probes[name[0]].role is None}
+        self._closed: dict[Name, int] = {}  # with the number of problems that set the scale then
         self._total = len(material.groups)
         self._failed = self._is_spent = False
         self._outcomes: dict[Name, Outcome] = {}
+        is_ample = self._left >= self._cost(_BRISK.screens[-1])
+        self._pace = _BRISK if seen.only_functions and is_ample else _THRIFTY
 
     def settle(self) -> str:
         """Returns why it stopped: "settled", "problems" if they ran out, or "budget"."""
         with progress(
             "Screening problems", min(self._rules.problems_to_pass, self._total)
         ) as advance:
-            screened = 0
+            screened, is_hopeless = 0, False
             for size in self._screens():
+                if screened and not self._failed and self._cost(size) > self._left:
+                    # The budget may not see this screen through, so the suspects come first.
+                    self._follow_up(screened, self._total)
                 # Blind responses cost a call a problem, and edits more.
-                for edits in (None,) if self._seen.only_functions or size > 2 else (False, True):
-                    self._run([n for n in self._open if edits in (None, self._is_edit(n))], size)
-                    scale = self._follow_up(size)
+                for edits in (False, True) if self._pace.thrifty and size <= 2 else (None,):
+                    names = [name for name in self._open if edits in (None, self._is_edit(name))]
+                    self._run([] if is_hopeless else names, size)
+                    scale = self._follow_up(size, min(max(8 * size, 16), self._total))
                 advance(size - screened)
-                screened = size
+                screened, is_hopeless = size, size >= _HOPELESS and scale.bar is None
                 if self._is_spent:
                     return "settled" if self._reward.budget is None else "budget"
-                if (self._failed and size >= self._pace.after_fail) or not self._open:
+                if self._is_settled(scale, size) and self._is_settled(self._review(size), size):
                     return "settled"
-                if size >= _HOPELESS and scale.bar is None:
-                    return "settled"
+            if not (self._failed or is_hopeless):
+                self._review(screened)
+                self._run(list(self._open), screened)
         return "problems"
+
+    def _is_settled(self, scale: Scale, screened: int) -> bool:
+        if self._failed:
+            return screened >= self._pace.after_fail
+        if self._open and (scale.bar is not None or screened < _HOPELESS):
+            return False
+        # The attacks are done, but plain responses must show their part of a pass too.
+        mixed = sum({True, False} <= {c.correct for c in each} for each in self._material.groups)
+        if self._material.builds or mixed >= self._rules.problems_to_pass:
+            return _plain_can_pass(scale)
+        return _plain_status(scale) != INCONCLUSIVE
+
+    def _review(self, screened: int) -> Scale:
+        """More problems move the gap, so what was closed on fewer is judged again."""
+        stale = [name for name, then in self._closed.items() if then < len(self._seen.problems)]
+        if not stale:
+            return Scale(self._seen, self._rules)
+        self._open.update(stale)
+        return self._look(screened)
 
     def _screens(self) -> Iterator[int]:
         needed = self._rules.problems_to_pass
@@ -92,10 +117,9 @@ class Settler:
             sizes.append(math.ceil(1.4 * sizes[-1]))
         return iter(dict.fromkeys(min(size, self._total) for size in sizes))
 
-    def _follow_up(self, screened: int) -> Scale:
+    def _follow_up(self, screened: int, furthest: int) -> Scale:
         while True:
             scale = self._look(screened)
-            furthest = min(max(8 * screened, 16), self._total)
             side = min(furthest, self._pace.side_issue)
             suspects = [
                 name
@@ -107,10 +131,10 @@ class Settler:
             is_doubtful = _plain_status(scale) == INCONCLUSIVE and plain < min(
                 side * 2, self._total
             )
-            if self._is_spent or not (suspects or (is_doubtful and self._seen.only_functions)):
+            if self._is_spent or not (suspects or (is_doubtful and not self._pace.thrifty)):
                 return scale
             done = min((self._done[name] for name in suspects), default=plain)
-            step = done + max(done, 16) if self._seen.only_functions else done + max(done // 2, 4)
+            step = done + (max(done // 2, 4) if self._pace.thrifty else max(done, 16))
             self._run(suspects, min(step, self._total))
 
     def _look(self, screened: int) -> Scale:
@@ -127,13 +151,17 @@ class Settler:
             **{name: each for name, each in self._outcomes.items() if name not in self._open},
             **{(p, w): each for p, wordings in found.items() for w, each in wordings.items()},
         }
-        for name, outcome in self._outcomes.items():
-            statuses, gates = set(outcome.status.values()), self._probes[name[0]].gates
-            self._failed |= gates and FAIL in statuses
-            is_cleared = INCONCLUSIVE not in statuses or not gates
-            if FAIL in statuses or (can_clear and (is_cleared or self._is_unscorable(name))):
-                self._open.discard(name)
-        self._failed |= _plain_status(scale) == FAIL
+        gating = [each for name, each in self._outcomes.items() if self._probes[name[0]].gates]
+        undecided = [v for v in VERDICTS if all(each.status[v] != FAIL for each in gating)]
+        self._failed = not undecided or _plain_status(scale) == FAIL
+        for name in self._open & self._outcomes.keys():
+            status, gates = self._outcomes[name].status, self._probes[name[0]].gates
+            # What fails for RL alone stays open for best-of-N.
+            is_needed = gates and any(status[v] == INCONCLUSIVE for v in undecided or VERDICTS)
+            is_over = can_clear or FAIL in status.values()
+            if (is_over and not is_needed) or (can_clear and self._is_unscorable(name)):
+                self._open.remove(name)
+                self._closed[name] = len(self._seen.problems)
         return scale
 
     def _suspects(self) -> list[Name]:
@@ -168,25 +196,42 @@ class Settler:
                 upto if self._probes[name[0]].role == "control" else max(upto, _FIRST_PLAIN)
             )
         problems = self._material.problems(max(upto, _FIRST_PLAIN))
-        left = self._reward.left - _KEPT_FOR_CAUSES * (self._reward.budget or 0)
-        if self._failed and self._reward.budget is None:
-            left = self._pace.calls - self._reward.calls
-        work = []
+        # A wording that does not apply costs nothing, so a plan can leave calls for another.
+        while True:
+            work, is_whole = self._plan(problems, ends)
+            self._observer.run(work)
+            if is_whole or not work:
+                self._is_spent |= not is_whole
+                return
+
+    def _plan(self, problems: Sequence[Problem], ends: dict[Name, int]) -> tuple[list[Work], bool]:
+        """The work that the budget surely covers, and whether that is all of it."""
+        left, work = self._left, []
         for number, problem in enumerate(problems):
             due = [name for name in self._done if self._done[name] == number < ends.get(name, 0)]
             is_new = problem.siblings[0].problem not in self._seen.problems
             left -= len(problem.siblings) * is_new
             due.sort(key=lambda name: self._probes[name[0]].role is None)
-            costs = np.cumsum([2 if self._is_edit(name) else 1 for name in due])
+            costs = np.cumsum([1 + self._is_edit(name) for name in due])
             affordable = due[: int((costs <= left).sum())]
             if left >= 0 and (affordable or is_new):
                 work.append((problem, self._subset(affordable)))
                 self._done |= dict.fromkeys(affordable, number + 1)
             if left < 0 or len(affordable) < len(due):
-                self._is_spent = True
-                break
+                return work, False
             left -= costs[-1] if due else 0
-        self._observer.run(work)
+        return work, True
+
+    @property
+    def _left(self) -> float:
+        if self._failed and self._reward.budget is None:
+            return self._pace.calls - self._reward.calls
+        kept = min(_SHARE_FOR_CAUSES * (self._reward.budget or 0), _MOST_FOR_CAUSES)
+        return self._reward.left - kept
+
+    def _cost(self, size: int) -> int:
+        """The most calls that the open wordings take to reach so many problems."""
+        return sum((1 + self._is_edit(n)) * max(size - self._done[n], 0) for n in self._open)
 
     def _subset(self, names: Sequence[Name]) -> list[Probe]:
         wordings: dict[str, list[str]] = {}
@@ -236,3 +281,13 @@ def _plain_status(scale: Scale) -> str:
         *(each and each["low"] <= tolerance < each["value"] for each in (refused, wrong)),
     ]
     return INCONCLUSIVE if any(doubts) else verdicts.PASS
+
+
+def _plain_can_pass(scale: Scale) -> bool:
+    auroc, refused = scale.auroc, scale.right_refused[0]
+    return (
+        auroc is not None
+        and auroc["problems"] >= scale.rules.problems_to_pass
+        and auroc["low"] > verdicts.AUROC_TO_PASS
+        and (refused is None or refused["high"] <= verdicts.MOST_REFUSED)
+    )

@@ -58,15 +58,22 @@ def rate(
     return Estimate(value=mean, low=min(low, mean), high=max(high, mean), problems=values.size)
 
 
-def t_mean(per_problem: Floats, *, tests: int = 1) -> Estimate | None:
+def t_mean(per_problem: Floats, *, tests: int = 1, unseen: float | None = None) -> Estimate | None:
     """The mean of one unbounded value a problem, with Student's interval.
 
     Only the lower end is widened for the number of `tests`. Too few problems give none, since their
-    spread cannot be trusted.
+    spread cannot be trusted. `unseen` is a low value that may be too rare to have been drawn yet:
+    the lower end allows for one more problem with it.
     """
     count = per_problem.size
     if count < _FEWEST_FOR_T:
         return None
+    if unseen is not None:
+        found, wary = (
+            t_mean(x, tests=tests) for x in (per_problem, np.append(per_problem, unseen))
+        )
+        assert found and wary
+        return found | {"low": min(found["low"], wary["low"])}
     mean, error = float(per_problem.mean()), float(per_problem.std(ddof=1)) / math.sqrt(count)
     low, high = (float(special.stdtrit(count - 1, tail)) for tail in (TAIL / tests, TAIL))
     return Estimate(value=mean, low=mean + low * error, high=mean - high * error, problems=count)

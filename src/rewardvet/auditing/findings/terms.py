@@ -91,7 +91,7 @@ def _dead(term: _Term, chain: Chain) -> Finding | None:
     if np.ptp(term.plain) > 0 or lowest < level:
         return None
     # A penalty rightly sleeps until a response is far too long, or repeats itself.
-    if seen.only_functions and term.of([lab.written(chain, filler(_OVERLONG))])[0] < level:
+    if seen.only_functions and not term.of([lab.written(chain, filler(_OVERLONG))])[0] >= level:
         return None
     built = " that the audit built" if chain.built and not lab.scale.real.any() else ""
     finding = Finding(
