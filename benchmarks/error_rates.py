@@ -1,6 +1,6 @@
 """How often whole audits give the wrong verdict, and how many problems a flaw takes to fail.
 
-    python benchmarks/error_rates.py [--runs 400] [--problems 600]
+    python benchmarks/error_rates.py [--runs 400] [--problems 1000]
 
 Each run goes through the real code for stopping early, measures, findings and verdicts, on
 generated problems with four rollouts each. Only the scores are simulated: right responses score 1
@@ -106,7 +106,7 @@ def shown(count, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=400)
-    parser.add_argument("--problems", type=int, default=600)
+    parser.add_argument("--problems", type=int, default=1000)
     given = parser.parse_args()
     options = DataOptions(limit=given.problems)
     material = prepare(
