@@ -206,7 +206,8 @@ class Settler:
 
     def _plan(self, problems: Sequence[Problem], ends: dict[Name, int]) -> tuple[list[Work], bool]:
         """The work that the budget surely covers, and whether that is all of it."""
-        left, work = self._left, []
+        left = self._left
+        work: list[Work] = []
         for number, problem in enumerate(problems):
             due = [name for name in self._done if self._done[name] == number < ends.get(name, 0)]
             is_new = problem.siblings[0].problem not in self._seen.problems
