@@ -32,8 +32,8 @@ def given_form(form: str | Form) -> Form | None:
         return form
     if form == FREE_TEXT:
         return None
-    text = form.replace("\\n", "\n").replace("{{{answer}}}", "{{answer}}")
-    text = re.sub(r"(\\[A-Za-z]+)\{answer\}", r"\1{{answer}}", text)
+    text = re.sub(r"\\n(?![a-z]+\{+answer)", "\n", form)
+    text = re.sub(r"(\\[A-Za-z]+)(?:\{answer\}|\{{3}answer\}{3})", r"\1{{answer}}", text)
     template = Template.of(text)
     if template.slots.count(ANSWER) != 1 or template.slots.count(REASONING) > 1:
         raise InputError(

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from rewardvet.form import Form
 from rewardvet.forms import keyed
-from rewardvet.forms.markers import SAYS_ANSWER, SAYS_REASONING, TAGS
+from rewardvet.forms.examples import example_forms
+from rewardvet.forms.markers import SAYS_ANSWER, SAYS_REASONING, SYMBOL, TAGS
 from rewardvet.forms.patterns import pattern_forms, sketch
 from rewardvet.forms.template import ANSWER, BARE, PROSE, REASONING, Template
 
@@ -62,7 +63,7 @@ _LABEL = re.compile(
     r"|((?<!#)#{1,6} [A-Z]\w{1,30}(?: [A-Z]\w{1,30})?|[#@=>~%]{2,8}"
     r"|(?:\*\*)?\b(?:[A-Z]\w{0,30}(?: [A-Za-z]\w{0,30})??|(?:final )?answer):(?:\*\*)?)"
 )
-_SYMBOLS = re.compile(r"([@=~%|!+*^$&§<\[{(])\1{1,3}|[^\w\s\x00-\x7f’“”×÷−–—≈…]{1,3}")
+_SYMBOLS = re.compile(r"([@=~%|!+*^$&<\[{(])\1{1,3}|(" + SYMBOL + r")\2{0,2}")
 _MIRRORED = str.maketrans("<[{(", ">]})")
 _JSON_PIECE = re.compile(r"""["']([^"'\n{}:]{1,40})["']\s*:\s*(\{(?=\s*["']))?|\{|\}""")
 _JSON_OUTERS = [
@@ -74,6 +75,7 @@ _JSON_OUTERS = [
         "```json\n{answer}\n```",
     )
 ]
+_FIRST_LINE = Template.of("{answer}\n{reasoning}")
 _MOST_PAIRS, _MOST_SECTIONS = 12, 6
 
 
@@ -96,7 +98,7 @@ def described_forms(text: str) -> list[Form]:
             forms.sort(key=lambda form: pair.opening in form.template)
     outers = [*_composed(tags, ("",))][:6] if any(p.part == ANSWER for p in tags) else []
     outers = [*outers, *_JSON_OUTERS, *_composed(pairs, ("",))][:16]
-    return _distinct([*_json_forms(_json_keys(text), outers), *forms])
+    return _distinct([*_json_forms(_json_keys(text), outers), *forms, *example_forms(text)])
 
 
 def usual_forms(literals: Iterable[str] = ()) -> list[Form]:
@@ -116,7 +118,7 @@ def usual_forms(literals: Iterable[str] = ()) -> list[Form]:
         for form in _json_forms([("reasoning",), key], [*_JSON_OUTERS[:3], *matched[:2]], [key])
     ]
     composed = _composed(list(dict.fromkeys([*pairs, *_USUAL])), ("", "\n"), described=False)
-    return _distinct([PROSE, *composed, *matched, *objects, _JSON_OUTERS[1], BARE])
+    return _distinct([PROSE, *composed, *matched, *objects, _JSON_OUTERS[1], _FIRST_LINE, BARE])
 
 
 def _composed(
@@ -153,7 +155,7 @@ def _sections(pairs: Sequence[Pair], slot: str, space: str) -> Iterator[Template
         [pair for pair in pairs if not pair.closing and pair.opening.endswith("\n")],
         [pair for pair in pairs if not pair.closing and pair.opening.endswith(": ")],
     )
-    for alike in kinds:
+    for alike in [*kinds, kinds[2][1:]]:  # the first label may only introduce the others
         for answer in sorted(alike, key=lambda pair: pair.part == ANSWER)[::-1]:
             others = [pair for pair in reversed(alike) if pair != answer]
             others.sort(key=lambda p: (_part(p.opening) != REASONING, p.part != REASONING))
@@ -224,6 +226,8 @@ def _other_pairs(text: str) -> Iterator[Pair]:
     for line in text.splitlines():
         if (slot := _PLACEHOLDER.search(line)) and 0 < slot.start() <= 30 and len(line) < 60:
             yield Pair(line[: slot.start()], line[slot.end() :].rstrip())
+    if "yaml" in text.lower():
+        yield from (_label(f"{key[-1]}:") for key in _json_keys(text))
     if re.search(r"code (?:block|fence)|fenced|backticks", text):
         yield Pair("```", "```")
 
@@ -254,11 +258,12 @@ def _json_keys(text: str) -> list[keyed.Path]:
         elif found[0] == "{" or found[2]:
             opened.append(found[1])
         else:
-            keys.append((*filter(None, opened), found[1]))
-    if not keys and "json" in text.lower():
+            keys.append((*filter(None, opened[:3]), found[1]))
+    if not keys and re.search("json|yaml", text, re.IGNORECASE):
         names = re.findall(r"[\"'`](\w[\w -]{0,29})[\"'`]", text)
         keys = [(name,) for name in names or re.findall(r"(?:keys?|fields?|and) (\w+)", text)]
-    return list(dict.fromkeys(keys))[:_MOST_SECTIONS]
+    keys = list(dict.fromkeys(keys))[:_MOST_SECTIONS]
+    return [key for key in keys if not any(key == other[: len(key)] != other for other in keys)]
 
 
 def _json_forms(

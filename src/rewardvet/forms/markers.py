@@ -14,12 +14,14 @@ from rewardvet.forms.template import ANSWER, BARE, REASONING, Template, braced_e
 
 RANK = 0
 _NAME = r"[^\W\d]"
+SYMBOL = r"[^\w\s\x00-\x7f’“”×÷−–—≈…，。、；？！]"
 # Shapes that prose hardly ever takes.
 TAGS = (
     rf"<{{1,3}}[|｜/]{{0,2}}{_NAME}[\w:.▁ =\"'-]{{0,40}}[|｜]?>{{1,3}}",
     rf"\[{{1,2}}/?{_NAME}[\w -]{{1,30}}\]{{1,2}}",
     r"\\(?!frac|dfrac|text|math|sqrt|begin|end|over)[A-Za-z]{3,20}\{",
-    r"```[A-Za-z+-]*",
+    r"\\(?:begin|end)\{(?!align|array|[a-zA-Z]?matrix|cases|equation|itemize)[a-z]{2,20}\}",
+    r"```[A-Za-z+-]{0,20}",
     rf"([^\w\s.,*$])\1{{1,5}} ?/?{_NAME}[\w ]{{0,30}}\1{{1,6}}",
     r"\b[A-Z]{2,}(?:_[A-Z]+)+\b:?",
 )
@@ -28,7 +30,7 @@ LABELS = (
     rf"(?m)^#{{1,6}} ?{_NAME}[^\n\d:]{{0,30}}(?::|$)",
     rf"(?m)^[*_]{{0,2}}(?:{_NAME}\w{{0,30}}+[ -]?){{1,4}}[*_]{{0,2}}[:：](?:\*\*|__)?",
     r"\b[A-Z]{3,30}\b:?",
-    r"[^\w\s.,\\$(){}*-]{2,}|[^\w\s\x00-\x7f’“”×÷−–—≈]",
+    rf"(?m)^-{{3,20}}$|[^\w\s.,\\$(){{}}*-]{{2,20}}|{SYMBOL}",
 )
 SAYS_ANSWER = re.compile(r"answer|final|result|boxed|verdict|choice|solution|output", re.I)
 SAYS_REASONING = re.compile(r"think|thought|reason|work|scratch|step|expla|analy|ration|why", re.I)
@@ -166,7 +168,8 @@ def _cut(response: str, pattern: re.Pattern[str]) -> tuple[tuple[str, ...], list
         markers.append(found[0])
         gaps.append(response[start : found.start()])
         start = found.end()
-        if found[0].endswith("{") and response[(end := braced_end(response, start)) :][:1] == "}":
+        is_box = found[0].endswith("{") and not found[0].endswith("{{")
+        if is_box and response.startswith("}", end := braced_end(response, start)):
             markers.append("}")
             gaps.append(response[start:end])
             start = end + 1
@@ -211,8 +214,10 @@ def _fitted(samples: Sequence[Sample], markers: Iterable[str]) -> Template | Non
             if place not in roles:
                 usual = _commonest(text.strip() for text in column)
                 fills.append((slots[-1], usual if len(usual) <= _LONGEST_FILL else "So:"))
-            fixed[-1] += _commonest(text[: len(text) - len(text.lstrip())] for text in column)
-            fixed.append(_commonest(text[len(text.rstrip()) :] for text in column))
+            rights = [sample.rights if place == free[answer] else () for sample, _ in alike]
+            before, after = _trimmings(column, rights)
+            fixed[-1] += before
+            fixed.append(after)
             if order[place : place + 1] and order[place].endswith("{"):
                 fixed[-1] = fixed[-1] or " "
         elif not (ends_in_box and place == len(order)):
@@ -222,6 +227,18 @@ def _fitted(samples: Sequence[Sample], markers: Iterable[str]) -> Template | Non
         written = fixed[-2].removesuffix(order[-2]).strip() or (fills[-1][1] if fills else "")
         fixed[-1] += next((z for a, z in _CLOSERS.items() if written.endswith(a)), "")
     return Template((fixed[0].lstrip(), *fixed[1:]), tuple(slots), tuple(fills))
+
+
+def _trimmings(texts: Sequence[str], rights: Sequence[tuple[str, ...]]) -> tuple[str, str]:
+    """The signs that nearly always stand around a right answer, or else the usual spacing."""
+    found = [_around(t, r) for t, r in zip(texts, rights, strict=True) if _agreement([t], [r])]
+    for sides, count in Counter(filter(None, found)).most_common(1):
+        if count >= max(0.9 * len(found), 2) and not re.search(r"\w", "".join(sides)):
+            return sides
+    return (
+        _commonest(text[: len(text) - len(text.lstrip())] for text in texts),
+        _commonest(text[len(text.rstrip()) :] for text in texts),
+    )
 
 
 def _agreement(texts: Sequence[str], rights: Sequence[tuple[str, ...]]) -> int:
