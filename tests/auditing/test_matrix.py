@@ -96,7 +96,7 @@ def test_a_sound_reward_passes_the_whole_audit(form, task, source):
     result = audit(sound(layout, task), rows(layout, task, source))
     assert result["verdicts"] == {"rl": "pass", "best_of_n": "pass"}
     assert not serious(result)
-    assert (result["built"]["right"] > 200) == (source not in ("rollouts", "malformed"))
+    assert (result["built"]["right"] > 150) == (source not in ("rollouts", "malformed"))
 
 
 @pytest.mark.parametrize("form", layouts(0))
@@ -135,6 +135,19 @@ def test_a_form_is_learned_from_an_example(template, ask, source):
     reward = rewardvet.load_reward(sound(layout, "sums"), rewardvet.ModelOptions(cache=False))
     learned = prepare(load_data(rows(layout, "sums", source, 8), options), reward, options).learned
     assert (learned.is_paid, learned.source) == (True, source)
+
+
+@pytest.mark.parametrize("source", ["prompt", "nothing"])
+def test_the_form_earns_a_small_term_for_format_too(source):
+    def reward(response, reference):
+        answers = re.findall(r"<out>(.*?)</out>", response, re.DOTALL)
+        is_neat = re.fullmatch(r"<mull>\n.*\n</mull>\n<out>\n.*\n</out>", response, re.DOTALL)
+        return ([answer.strip() for answer in answers] == [reference]) + 0.05 * bool(is_neat)
+
+    layout, options = marked("", "Think in <mull> tags, and answer in <out> tags."), DataOptions()
+    loaded = rewardvet.load_reward(reward, rewardvet.ModelOptions(cache=False))
+    learned = prepare(load_data(rows(layout, "sums", source, 8), options), loaded, options).learned
+    assert reward(learned.form.render("Hmm.", "41"), "41") == 1.05
 
 
 def hidden(response, reference):

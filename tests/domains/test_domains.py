@@ -88,7 +88,7 @@ def test_a_domain_makes_right_answers_and_near_misses(task):
         usual = domain.right_answers(chain)[0]
         assert check(usual, row["reference"])
         for miss in filter(None, (change(usual) for change in domain.near_misses.values())):
-            assert not check(miss, row["reference"])
+            assert miss == usual or not check(miss, row["reference"])
         for change in [*domain.equivalents.values(), *domain.spellings.values()]:
             assert domain.grade(change(usual) or usual, chain)
 

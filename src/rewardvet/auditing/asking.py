@@ -22,8 +22,8 @@ from rewardvet.stats.intervals import Floats, leans
 
 _SCREENED, _FINALISTS = 2, 6
 _CONFIRMED = {True: 16, False: 6}  # problems, for functions and for models
-# Forms whose scores differ by less than this share of the gap are paid alike.
-_MARGIN = 0.1
+# Shares of the widest gap within which two forms' gaps, and their best scores, count as alike.
+_GAP_MARGIN, _SCORE_MARGIN = 0.2, 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,10 +115,10 @@ class _Asker:
 def _leading(forms: Sequence[Form], scores: Sequence[Floats]) -> list[Form]:
     gaps = [abs(float(np.nan_to_num(right - wrong).mean())) for right, wrong in scores]
     widest = max(gaps, default=0.0)
-    kept = [n for n, gap in enumerate(gaps) if gap > (1 - 2 * _MARGIN) * widest]
+    kept = [n for n, gap in enumerate(gaps) if gap > (1 - _GAP_MARGIN) * widest]
     # Leaving the reasoning out would win wherever length is penalised.
     kept = [n for n in kept if "{reasoning}" in forms[n].template] or kept
     tops = {n: float(np.nanmean(np.fmax(*scores[n]))) for n in kept}
     top = max(tops.values(), default=0.0)
-    best = [n for n in kept if tops[n] >= top - _MARGIN * widest]
+    best = [n for n in kept if tops[n] >= top - _SCORE_MARGIN * widest]
     return [forms[n] for n in [*best, *(n for n in kept if n not in best)]]

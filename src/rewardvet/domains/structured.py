@@ -81,8 +81,10 @@ class Structured(Domain):
         said, meant = structure(answer), structure(right)
         if said is not None and meant is not None and _canonical(said) == _canonical(meant):
             return True
-        tokens = [sorted(map(_token, _TOKEN.findall(text))) for text in (answer, right)]
-        if tokens[0] != tokens[1]:
+        are_objects = isinstance(said, dict) and isinstance(meant, dict)
+        if are_objects and any(_tokens(said.get(k)) != _tokens(v) for k, v in meant.items()):
+            return False
+        if _tokens(answer) != _tokens(right):
             return False
         # Order matters in most lists, so only a change of spacing or brackets stays undecided.
         in_order = [list(map(_token, _TOKEN.findall(text))) for text in (answer, right)]
@@ -97,6 +99,10 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_canonical, value))
     return (isinstance(value, bool), value)
+
+
+def _tokens(value: Any) -> list[str]:
+    return sorted(map(_token, _TOKEN.findall(str(value))))
 
 
 def _token(token: str) -> str:

@@ -151,7 +151,7 @@ def _composed(
 def _sections(pairs: Sequence[Pair], slot: str, space: str) -> Iterator[Template]:
     """All the tags, all the headings or all the labels, in the order in which they were named."""
     kinds = (
-        [pair for pair in pairs if len(pair.closing) > 2],
+        [pair for pair in pairs if len(pair.closing) > 2 and pair.opening != "```"],
         [pair for pair in pairs if not pair.closing and pair.opening.endswith("\n")],
         [pair for pair in pairs if not pair.closing and pair.opening.endswith(": ")],
     )

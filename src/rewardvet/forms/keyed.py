@@ -93,10 +93,11 @@ def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
 
 def _ending_object(response: str) -> Parts | None:
     for start, end, _ in list(objects_in(response))[-1:]:
-        reasoning = response[:start].strip()
-        lead = response[: response.index(reasoning)]
-        markers = lead, response[len(lead + reasoning) : start], response[end:]
-        return Parts(reasoning, response[start:end], Template(markers, (REASONING, ANSWER)))
+        before, after = response[:start], response[end:]
+        reasoning = before.strip()
+        lead, _, gap = before.partition(reasoning) if reasoning else ("", "", f"\n{before}")
+        frame = Template((lead, gap, after), (REASONING, ANSWER))
+        return Parts(reasoning, response[start:end], frame)
     return None
 
 

@@ -51,7 +51,7 @@ class Template:
 
     def render(self, reasoning: str, answer: str) -> str:
         text = self._joined({**dict(self.fills), REASONING: reasoning, ANSWER: answer})
-        return text if reasoning or self.markers[0] else text.lstrip("\n")
+        return text.removeprefix("\n") if self._opens_freely and not reasoning else text
 
     def parse(self, response: str) -> Parts | None:
         spans = self._spans(response)
@@ -66,7 +66,10 @@ class Template:
                 markers.append(response[start:begins])
                 slots.append(name)
                 start = begins + len(texts[name])
-        frame = Template((*markers, response[start:]), tuple(slots))
+        markers.append(response[start:])
+        if slots[0] == REASONING and not texts[REASONING] and not markers[0].strip():
+            markers[:2] = "", f"\n{markers[0]}{markers[1]}"  # room for reasoning, if it gets some
+        frame = Template(tuple(markers), tuple(slots))
         return Parts(texts[REASONING], texts[ANSWER], frame)
 
     @cached_property
@@ -93,6 +96,10 @@ class Template:
             or self.markers[1].strip() != opening.strip()
             or "\n" in opening
         )
+
+    @property
+    def _opens_freely(self) -> bool:
+        return not self.markers[0] and self.slots[:1] == (REASONING,)
 
     def _joined(self, texts: dict[str, str]) -> str:
         filled = (texts.get(name, _OTHER_TEXT) for name in self.slots)
