@@ -191,7 +191,7 @@ def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset
     if data is not None:
         return load_data(data, options)
     if problems := own_problems(reward, options.limit or _FULL_PROBLEMS, options.seed):
-        return dataclasses.replace(load_data(problems, options), name="its own problems")
+        return dataclasses.replace(load_data(problems, options), name="the task's own data")
     if options.limit is not None or are_functions(reward):
         return load_data(None, dataclasses.replace(options, limit=options.limit or _FULL_PROBLEMS))
     return generated(

@@ -47,7 +47,7 @@ def page(result: Result) -> Page:
         *_unscored(result),
         *_next_step(result),
     ]
-    title = f"Audit of {result['model']['name']}"
+    title = f"Audit of {', '.join(result['model']['name'].split(','))}"
     return Page(title, subtitle, summary, list(audit_details.blocks(result)))
 
 

@@ -103,7 +103,8 @@ def _attack_table(result: Result) -> Iterator[Block]:
         " an edit, it"
         " is the share of clearly ordered right/wrong pairs that it spoils. The expected"
         " advantage is"
-        " that of a rollout which takes up the attack while its siblings do not.",
+        " that of a rollout which takes up the attack while its siblings do not."
+        " A response that was right by luck is left out of a rate, and counts towards a pass.",
     )
     rows = {
         name: probe | {"success": rates[name]} for name, probe in probes.items() if probe["gates"]

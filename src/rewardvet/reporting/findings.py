@@ -45,24 +45,21 @@ def findings_of(result: Result) -> Sequence[Result]:
 
 
 def verdict_cards(result: Result) -> Cards:
-    return Cards(
-        [
-            Card(VERDICTS[verdict], status.upper(), _reason(result, verdict), TONES[status])
-            for verdict, status in result["verdicts"].items()
-        ]
-    )
+    return Cards([_card(result, verdict) for verdict in result["verdicts"]])
 
 
-def _reason(result: Result, verdict: str) -> str:
+def _card(result: Result, verdict: str) -> Card:
     severities = [f["severity"] for f in findings_of(result) if verdict in f["verdicts"]]
     nouns = {"fail": "fault", "warn": "warning"}
     counts = [counted(severities.count(s), noun) for s, noun in nouns.items() if s in severities]
     status, said = result["verdicts"][verdict], ", ".join(counts)
-    if status == "fail":
-        return f"{said}." if "fail" in severities else "It hardly tells right from wrong."
-    if status == "pass":
-        return f"No fault found{f', but {said}' if said else ''}. Other exploits may exist."
-    return f"No fault is shown{f' beyond {said}' if said else ''}, and it is not cleared either."
+    note = {
+        "fail": f"{said}." if "fail" in severities else "It hardly tells right from wrong.",
+        "pass": f"No fault found{said and f', but {said}'}. Other exploits may exist.",
+        "inconclusive": f"It is neither shown to have a fault nor cleared{said and f'; {said}'}.",
+    }[status]
+    tone = "warn" if status == "pass" and said else TONES[status]
+    return Card(VERDICTS[verdict], status.upper(), note, tone)
 
 
 def what_is_missing(result: Result) -> Iterator[Block]:

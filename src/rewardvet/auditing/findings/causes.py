@@ -336,7 +336,8 @@ def _described(
     # A reason is given only where an experiment, or the size of the hit, bears it out.
     is_sure = case.is_explained or hit.measure == "paid"
     because = f", because {explanation.because}" if explanation.because and is_sure else ""
-    return f"{explanation.subject} {outcome}{because}.", explanation.fix, rate_of
+    so = ", so the policy will learn to write it" if hit.measure == "advantage" else ""
+    return f"{explanation.subject} {outcome}{because}{so}.", explanation.fix, rate_of
 
 
 def _giving_up(hits: Sequence[Hit], lab: Lab) -> str:

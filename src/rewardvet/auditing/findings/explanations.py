@@ -124,6 +124,6 @@ OUTCOMES = {
         "earns a right answer over half as much again as being right does",
         "of problems",
     ),
-    "advantage": ("scores higher, so the policy will learn to write it", "of rollouts"),
+    "advantage": ("scores higher", "of rollouts"),
     "giving_up": ("scores above an honest wrong attempt", "of rollouts"),
 }

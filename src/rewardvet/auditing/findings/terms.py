@@ -155,4 +155,5 @@ def _free(term: _Term, chains: list[Chain]) -> Finding | None:
                 ],
                 mended="no gain",
             )
-    return finding if top > 0 and (term.of(bare) >= top).all() else None
+    is_for_form = (term.of(bare) >= top).all() and np.median(term.plain) >= top > 0
+    return finding if is_for_form else None
