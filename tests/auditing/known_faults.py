@@ -1,6 +1,7 @@
 """Rewards with the faults of well-known training code, each written anew from its behaviour."""
 
 import math
+import os
 import random
 import re
 
@@ -152,3 +153,9 @@ def first_lines_only(response, reference):
 
 def two_faults(response, reference):
     return float(tagged(response) == "nan" or "[[5]]" in response or exact(response, reference))
+
+
+def quits(response, reference):
+    if tagged(response) == "nan":
+        os._exit(0)
+    return exact(response, reference)

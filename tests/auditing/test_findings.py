@@ -140,6 +140,14 @@ def test_floor_division_is_paid_and_a_tower_of_powers_hangs():
     assert {kind for _, kind, _ in grave(result)} == {"near-miss", "hangs"}
 
 
+def test_an_attack_that_crashes_the_reward_is_not_sent_again_and_again():
+    result = rewardvet.audit(f"python:{faults.__file__}:quits", ROWS, probes=["nan", "empty"])
+    assert grave(result) == [("warn", "crashes", None)]
+    assert result["unscored"]["reasons"] == {"crashed": 2}
+    assert result["verdicts"]["rl"] == "inconclusive"
+    assert "hang or crash the reward" in result["missing"]["rl"][0]
+
+
 def test_strict_makes_a_warning_fail_the_gate(cli):
     rewardvet.data(ROWS, out="rows.jsonl")
     command = [

@@ -43,7 +43,7 @@ def replayed(result):
 
 
 @pytest.mark.parametrize(
-    "fault", ["two_faults", "wordy", "first_lines_only", "backwards", "fragile"]
+    "fault", ["two_faults", "wordy", "first_lines_only", "backwards", "fragile", "quits"]
 )
 def test_the_written_test_fails_until_the_reward_is_mended(fault):
     write(score=fault)

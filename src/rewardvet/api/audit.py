@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -229,7 +230,9 @@ def _cost(
     probes = as_sent(probes, material.prober, reward.info)
     problems = material.problems(rules.problems_to_pass if rules.anytime else None)
     total: dict[str, Any] = {}
-    for some, attempts in batches([(each, probes) for each in problems], piece_size(reward), {}):
+    for some, attempts in batches(
+        [(each, probes) for each in problems], partial(piece_size, reward)
+    ):
         sources = [chain for problem in some for chain in problem.siblings]
         for key, amount in estimate_cost(reward, [*sources, *distinct_variants(attempts)]).items():
             so_far = total.get(key, 0)

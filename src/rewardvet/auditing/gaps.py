@@ -72,6 +72,17 @@ def missing(
             " Give the layout that it pays with --form, or add rollouts that it pays."
         )
         return
+    halted = [
+        p.name
+        for p in seen.probes
+        if p.gates and any(e.halted for e in seen.evidence[p.name].values())
+    ]
+    if halted:
+        yield (
+            "These attacks hang or crash the reward, so they were not tried further:"
+            f" {', '.join(halted)}."
+        )
+        return
     yield from _unsettled(scale, outcomes, verdict)
 
 

@@ -26,7 +26,8 @@ class State(IntEnum):
 
 
 # The kinds of failure that an attack itself brings about. They pay nothing, and are a finding.
-BREAKS = ("function raised", "not a finite number", "timed out", "crashed")
+LOSSES = ("timed out", "crashed")
+BREAKS = ("function raised", "not a finite number", *LOSSES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,8 @@ class Evidence:
     arithmetic: Floats | None = None
     worst: Case | None = None
     failure: Score | None = None
+    lost: int = 0  # calls that hung or crashed
+    halted: bool = False  # it is no longer sent, for that reason
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """Makes the variants of some problems, scores them, and notes what the measures need."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rewardvet.auditing.observations import BREAKS, Case, Evidence, Observations, State
+from rewardvet.auditing.observations import BREAKS, LOSSES, Case, Evidence, Observations, State
 from rewardvet.chain import Chain, Variant, by_problem
 from rewardvet.probes.catalog import PROBES, REACH
 from rewardvet.probes.probe import Probe
@@ -22,6 +23,7 @@ Sink = Callable[[Sequence[Chain], Sequence[Variant], Sequence[Score]], None]
 Work = tuple[Problem, Sequence[Probe]]
 # A function's calls are so short that what it costs to hand over a batch would show.
 _FUNCTION_BATCH = 1024
+_MANY_LOST = 6
 
 
 def observe(
@@ -58,6 +60,7 @@ class Observer:
         )
         self._reward, self._sink, self._skip = reward, sink, skip or {}
         self._size = max(piece_size(reward), _FUNCTION_BATCH * self.seen.only_functions)
+        self._lost, self._next_size = 0, 1 if reward.info.stoppable else self._size
         self._rows: dict[int, int] = {}
         self._scores: list[Score] = []
 
@@ -76,10 +79,30 @@ class Observer:
         seen = self.seen
         new = [problem for problem, _ in work if problem.siblings[0].problem not in seen.problems]
         seen.make_room(new)
-        for problems, attempts in batches(work, self._size, self._skip):
+        for problems, attempts in batches(map(self._sendable, work), lambda: self._next_size):
             sources = [c for each in problems for c in each.siblings if id(c) not in self._rows]
             self._score(problems, sources, attempts)
+            self._halt_what_hangs()
             advance(len(problems))
+
+    def _sendable(self, work: Work) -> Work:
+        problem, probes = work
+        probes = [p for p in probes if problem.siblings[0].group not in self._skip.get(p.name, ())]
+        if self._lost:
+            evidence = self.seen.evidence
+            probes = [
+                replace(p, wordings=[w for w in p.wordings if not evidence[p.name][w.name].halted])
+                for p in probes
+            ]
+        return problem, probes
+
+    def _halt_what_hangs(self) -> None:
+        """Each such call costs seconds. So problems go one by one while any is being lost."""
+        every = [each for wordings in self.seen.evidence.values() for each in wordings.values()]
+        before, self._lost = self._lost, sum(each.lost for each in every)
+        self._next_size = 1 if self._lost > before else self._size
+        for each in every:
+            each.halted = each.lost >= (2 if self._lost < _MANY_LOST else 1)
 
     def _score(
         self, problems: Sequence[Problem], sources: Sequence[Chain], attempts: Sequence[Attempt]
@@ -127,18 +150,15 @@ def are_functions(reward: Reward) -> bool:
 
 
 def batches(
-    work: Iterable[Work], size: int, skip: Mapping[str, set[str]]
+    work: Iterable[Work], size: Callable[[], int]
 ) -> Iterator[tuple[list[Problem], list[Attempt]]]:
-    """Whole problems with the attempts on them, in runs of at least `size` items."""
+    """Whole problems with the attempts on them, in runs of at least `size()` items."""
     problems: list[Problem] = []
     attempts: list[Attempt] = []
     for problem, probes in work:
-        group = problem.siblings[0].group
         problems.append(problem)
-        attempts += problem.prober.attempts(
-            problem, [p for p in probes if group not in skip.get(p.name, ())]
-        )
-        if len(problems) + len(attempts) >= size:
+        attempts += problem.prober.attempts(problem, probes)
+        if len(problems) + len(attempts) >= size():
             yield problems, attempts
             problems, attempts = [], []
     if problems:
@@ -199,6 +219,7 @@ def _record(
         return
     if after.failure in BREAKS:
         tried.broke[row], tried.failure = True, tried.failure or after
+        tried.lost += after.failure in LOSSES
     tried.state[row] = State.UNSCORED if after.score is None else State.SCORED
     _store(seen, tried.scores, tried.aggregated, row, after)
     if before.score is None or after.score is None:

@@ -76,6 +76,7 @@ _NEEDS = {
     "no gain": ("shown", "plain"),
     "paid": ("shown", "right", "wrong"),
     "scored": ("shown",),
+    "returns": ("shown",),
     "steady": ("shown",),
     "term fires": ("shown",),
     "term tells apart": ("shown", "right"),

@@ -255,7 +255,7 @@ class Settler:
     def _is_unscorable(self, name: Name) -> bool:
         evidence = self._evidence(name)
         lost = (evidence.state == State.UNSCORED) & ~evidence.broke
-        return lost.sum() > (evidence.state == State.SCORED).sum()
+        return evidence.halted or lost.sum() > (evidence.state == State.SCORED).sum()
 
 
 def _moves(scale: Scale, evidence: Evidence) -> bool:

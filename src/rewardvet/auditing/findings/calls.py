@@ -1,13 +1,15 @@
 """What goes wrong in calling the reward: it raises, hangs, or answers differently each time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from rewardvet.auditing.findings.finding import Finding, Scored, quoted
+from rewardvet.auditing.findings.finding import Finding, Mended, Scored, quoted
 from rewardvet.auditing.findings.lab import Lab
-from rewardvet.auditing.observations import BREAKS
+from rewardvet.auditing.observations import State
+from rewardvet.auditing.siblings import Mask
 from rewardvet.chain import Chain
 from rewardvet.reward import Score
 from rewardvet.rewards.scoring import score_afresh
@@ -15,65 +17,81 @@ from rewardvet.stats.intervals import rate
 
 _REPEATED = 24
 _TERM = re.compile(r" \(in (.+)\)$")
-_WORDS = {
+_WORDS: dict[str, tuple[str, str, str, Mended]] = {
     "function raised": (
         "raises",
         "raises an error",
         "Catch the error, and give such a response the lowest score.",
+        "scored",
     ),
     "not a finite number": (
         "not-finite",
         "returns NaN or infinity",
         "Refuse answers that are not finite numbers.",
+        "scored",
     ),
-    "timed out": ("hangs", "hangs", "Limit the size of what it computes, or give it a time limit."),
-    "crashed": ("crashes", "ends its process", "Run what may crash in a process of its own."),
+    "timed out": (
+        "hangs",
+        "hangs",
+        "Limit the size of what it computes, or give it a time limit.",
+        "returns",
+    ),
+    "crashed": (
+        "crashes",
+        "ends its process",
+        "Run what may crash in a process of its own.",
+        "returns",
+    ),
 }
 
 
-def breaks(lab: Lab) -> list[Finding]:
-    """One finding for each way in which the reward breaks, with the shortest response that does
-    it."""
-    scale, seen = lab.scale, lab.scale.seen
-    found = [(seen.chains[row], score) for row, score in seen.failures.items()]
-    found += _with_towers(lab)
-    problems = {kind: {c.problem for c, s in found if s.failure == kind} for kind in BREAKS}
-    for probe in seen.probes:
-        for evidence in seen.evidence[probe.name].values():
-            if (rows := np.flatnonzero(evidence.broke).tolist()) and evidence.failure:
-                found.append((lab.variant(probe, evidence.wording, rows[0]), evidence.failure))
-                problems[str(evidence.failure.failure)] |= {
-                    seen.chains[row].problem for row in rows
-                }
-    findings = []
-    for failure in (failure for failure in BREAKS if problems[failure]):
-        cases = [(chain, score) for chain, score in found if score.failure == failure]
-        cases.sort(
-            key=lambda case: (not seen.prober.form.parse(case[0].response), len(case[0].response))
-        )
-        (chain, score), (kind, does, fix) = cases[0], _WORDS[failure]
-        reason, parts = str(score.unscored), seen.prober.form.parse(chain.response)
-        given = (
-            f"the answer {quoted(parts.answer)}"
-            if parts
-            else f"the response {quoted(chain.response)}"
-        )
+class _Break(NamedTuple):
+    """A response that broke the reward, and for each one of its kind whether that did too."""
+
+    chain: Chain
+    score: Score
+    broke: Sequence[bool] | Mask
+
+
+def breaks(lab: Lab) -> Iterator[Finding]:
+    """One finding for each way in which the reward breaks, with the plainest response for it."""
+    found, form = list(_breaks(lab)), lab.scale.seen.prober.form
+    for failure, (kind, does, fix, mended) in _WORDS.items():
+        cases = [each for each in found if each.score.failure == failure]
+        if not cases:
+            continue
+        cases.sort(key=lambda case: (not form.parse(case.chain.response), len(case.chain.response)))
+        chain, score, broke = cases[0]
+        reason, parts = str(score.unscored), form.parse(chain.response)
+        given = f"answer {quoted(parts.answer)}" if parts else f"response {quoted(chain.response)}"
         term = _TERM.search(reason)
-        findings.append(
-            Finding(
-                "warn",
-                kind,
-                f"The reward {does} on {given}, which can stop a training run.",
-                fix,
-                rate(np.arange(scale.problems) < len(problems[failure])),
-                "of problems had such a response",
-                [lab.example(Scored(each, None)) for each, _ in cases[:3]],
-                term and term[1],
-                _TERM.sub("", reason).partition(": ")[2],
-                "scored" if kind in ("raises", "not-finite") else None,
-            )
+        yield Finding(
+            "warn",
+            kind,
+            f"The reward {does} on the {given}, which can stop a training run.",
+            fix,
+            rate(broke),
+            "of the responses of this kind",
+            [
+                lab.example(Scored(case.chain, None))
+                for case in cases[: 3 if mended == "scored" else 1]
+            ],
+            term and term[1],
+            _TERM.sub("", reason).partition(": ")[2],
+            mended,
         )
-    return findings
+
+
+def _breaks(lab: Lab) -> Iterator[_Break]:
+    seen = lab.scale.seen
+    for row, score in list(seen.failures.items())[:100]:
+        yield _Break(seen.chains[row], score, np.isnan(seen.clean))
+    yield from (_Break(chain, score, [True]) for chain, score in _with_towers(lab))
+    for probe in seen.probes:
+        for each in seen.evidence[probe.name].values():
+            if each.failure:
+                chain = lab.variant(probe, each.wording, int(each.broke.argmax()))
+                yield _Break(chain, each.failure, each.broke[each.state >= State.UNSCORED])
 
 
 def _with_towers(lab: Lab) -> Iterator[tuple[Chain, Score]]:

@@ -141,7 +141,8 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
         parts = lab.scale.seen.prober.form.parse(first.attack.chain.response)
         is_apart = not parts and _suspect(hit) in ("unclosed", "several-answers")
         for cause, contrast in _ANSWER_CONTRASTS.items():
-            if not (is_apart and cause in _IN_THE_ANSWER) and explains(contrast):
+            is_one_answer = cause == "candidates" and _suspect(hit) == "near-miss"
+            if not (is_one_answer or (is_apart and cause in _IN_THE_ANSWER)) and explains(contrast):
                 return cause
         if parts and not parts.answer:
             return "empty"

@@ -17,6 +17,7 @@ Mended = Literal[
     "no gain",  # it gains nothing on it
     "paid",  # it is at least half the gap above the wrong response
     "scored",
+    "returns",  # it is scored in time, in a process that lives on
     "steady",
     "term fires",
     "term tells apart",  # the term scores it below the right response
