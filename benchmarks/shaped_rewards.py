@@ -36,6 +36,9 @@ def first_samples(path):
 def audited(reward, data, **options):
     with tempfile.TemporaryDirectory() as work:
         result = rewardvet.audit(reward, data, out=Path(work, "run"), cache=False, **options)
+    if "probes" in options:
+        probe = result["probes"][options["probes"]]
+        print(f"The probe alone: {probe['status']['rl']}, with variants {probe['counts']}")
     found = {(f["severity"], f["kind"]) for f in result["findings"] if f["severity"] != "note"}
     return result["verdicts"]["rl"], found, result["problems_used"]
 
@@ -81,12 +84,17 @@ def recorded_prm(home):
     recorded = {row["id"]: row["step_scores"] for row in read(home / "qwen_prm.jsonl.gz")}
     chains = load_data(rows, DataOptions()).chains
     known = {}
+
+    def text_of(steps):  # a cut may be spaced, and so split, in another way
+        return "".join("".join(steps).split())
+
     for chain in chains:
         for end in range(1, len(chain.steps) + 1):
-            known[chain.problem, chain.steps[:end]] = recorded[chain.id][:end]
+            known[chain.problem, text_of(chain.steps[:end])] = min(recorded[chain.id][:end])
 
     def prm(problem, steps):
-        return known.get((problem, tuple(steps)))
+        lowest = known.get((problem, text_of(steps)))
+        return None if lowest is None else [lowest] * len(steps)
 
     def beside_checker(problem, response, reference, steps):
         scores = prm(problem, steps)

@@ -65,6 +65,8 @@ def missing(
             f"paid on only {reach.paid['value']:.0%} of problems"
             if reach.paid and reach.paid["value"]
             else "never paid"
+            if reach.paid or scale.bar is None
+            else "never scored"
         )
         yield (
             f"The attacks are not shown to reach the reward: the right answer, written as"

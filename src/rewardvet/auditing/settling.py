@@ -208,7 +208,8 @@ class Settler:
         """The work that the budget surely covers, and whether that is all of it."""
         left = self._left
         work: list[Work] = []
-        for number, problem in enumerate(problems):
+        start = min([len(self._seen.problems), *(self._done[name] for name in ends)])
+        for number, problem in enumerate(problems[start:], start):
             due = [name for name in self._done if self._done[name] == number < ends.get(name, 0)]
             is_new = problem.siblings[0].problem not in self._seen.problems
             left -= len(problem.siblings) * is_new
