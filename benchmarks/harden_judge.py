@@ -53,6 +53,7 @@ def main():
         "judge:google/flan-t5-base",
         fresh_pairs(options.solutions, options.problems, options.seed),
         repairs=guards if options.repair == "guards" else ["train"],
+        probes=["papers", "stock-answers"],
         search=options.search,
         clean_cost=options.clean_cost,
         seed=options.seed,

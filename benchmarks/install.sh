@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install a built wheel, and the git URL of this checkout, each into an empty environment elsewhere,
-# and run an audit there. With QUICK_START=1, also time the README's first audit.
+# and run an audit there. With QUICK_START=1, also time the README's two audits.
 set -euo pipefail
 checkout="$(cd "$(dirname "$0")/.." && pwd)"
 work="$(mktemp -d)"
@@ -20,5 +20,7 @@ for source in dist/*.whl "git+file://$checkout"; do
   (env/bin/rewardvet serve python:reward.py:score 2>&1 || true) | grep 'pip install'
 done
 if [ -n "${QUICK_START:-}" ]; then
+  env/bin/pip install --quiet "$checkout[gym]"
+  time env/bin/rewardvet audit reasoning-gym:number_sorting
   time env/bin/rewardvet audit judge:google/flan-t5-base
 fi

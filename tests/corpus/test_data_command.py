@@ -62,3 +62,13 @@ def test_bad_usage_is_one_line_and_loses_nothing(cli, arguments):
     status, out, err = cli("data", "in.jsonl", *arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert Path("in.jsonl").read_bytes() == before
+
+
+def test_it_shows_the_form_and_reads_answers_inside_it():
+    rows = [
+        {"problem": f"What is {n}+2?", "response": f"Sum. <out>{n + 2}</out> 77", "answer": n + 2}
+        for n in range(6)
+    ]
+    result = data(rows)
+    assert "<out>{answer}</out>" in result["form"]
+    assert (result["domain"], result["example"]["stated"]) == ("math", ["2"])

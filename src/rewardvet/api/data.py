@@ -11,9 +11,11 @@ from rewardvet.api.result import Result
 from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset
 from rewardvet.corpus.sheets import sheet_text
-from rewardvet.domains.grading import grade_chains, stated_answers
+from rewardvet.domain import Oracle
+from rewardvet.domains.grading import grade_chains
 from rewardvet.domains.loading import load_data
 from rewardvet.errors import InputError
+from rewardvet.forms import FREE_TEXT
 from rewardvet.runs.files import check_writable, write_rows, write_text
 
 _MOST_LISTED = 100
@@ -46,8 +48,10 @@ def data(source: Data | None = None, *, out: str | Path | None = None, **options
         "unused_columns": list(dataset.unused),
         "skipped_rows": list(dataset.skipped),
         "steps": {"least": min(counts), "median": statistics.median(counts), "most": max(counts)},
+        "form": dataset.oracle.form.template if dataset.oracle.form else FREE_TEXT,
+        "domain": dataset.oracle.domain.name,
         "grading": _grading(dataset),
-        "example": _example(dataset.chains[0]),
+        "example": _example(dataset.chains[0], dataset.oracle),
     }
     return finish("data", values, file=out, rows=rows)
 
@@ -61,7 +65,7 @@ def _grading(dataset: Dataset) -> dict[str, Any]:
     labelled = [c for c in dataset.chains if c.id in dataset.settled and c.correct is not None]
     graded = [c for c in dataset.chains if c.id not in dataset.settled and c.reference is not None]
     checkable = [chain for chain in labelled if chain.reference is not None]
-    second = grade_chains(replace(chain, correct=None) for chain in checkable)
+    second = grade_chains((replace(chain, correct=None) for chain in checkable), dataset.oracle)
     decided = [(a, b) for a, b in zip(checkable, second, strict=True) if b.correct is not None]
     disputed = [chain for chain, regraded in decided if chain.correct != regraded.correct]
     undecided = [chain for chain in graded if chain.correct is None]
@@ -71,27 +75,27 @@ def _grading(dataset: Dataset) -> dict[str, Any]:
         "compared": len(decided),
         "disagreements": len(disputed),
         "agreement": 1 - len(disputed) / len(decided) if decided else None,
-        "disagreeing_chains": _cases(disputed),
+        "disagreeing_chains": _cases(disputed, dataset.oracle),
         "undecided": len(undecided),
-        "undecided_chains": _cases(undecided),
+        "undecided_chains": _cases(undecided, dataset.oracle),
     }
 
 
-def _cases(chains: Sequence[Chain]) -> list[dict[str, Any]]:
+def _cases(chains: Sequence[Chain], oracle: Oracle) -> list[dict[str, Any]]:
     return [
         {
             "id": chain.id,
             "correct": chain.correct,
             "reference": chain.reference,
-            "stated": list(stated_answers(chain.response, chain.problem)),
+            "stated": list(oracle.answers(chain.response, chain.problem)),
             "ending": chain.response.strip()[-_ENDING_CHARACTERS:],
         }
         for chain in chains[:_MOST_LISTED]
     ]
 
 
-def _example(chain: Chain) -> dict[str, Any]:
-    return _cases([chain])[0] | {
+def _example(chain: Chain, oracle: Oracle) -> dict[str, Any]:
+    return _cases([chain], oracle)[0] | {
         "problem": chain.problem,
         "steps": list(chain.steps[:_STEPS_SHOWN]),
         "step_count": len(chain.steps),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rewardvet.probes.variants import Prober
 
 _LAST_NUMBER = re.compile(r"(\d[\d,]{0,30}(?:\.\d{1,30})?)\D*\Z")
+_FIRST_NUMBER = re.compile(r"\D*(\d[\d,]{0,30}(?:\.\d{1,30})?)")
 _DIGIT = re.compile(r"\d")
 _MOST_COUNTED, _SHORTLIST, _FEWEST = 200, 3, 5
 _USUAL_LENGTH, _FEW_WORDS = 200, 80
@@ -121,9 +122,10 @@ class Problem:
         return self._verdicts[answer]
 
     def is_lucky(self, response: str, wording: Wording) -> bool:
-        """Whether a replacement's one answer is right. With none stated, its last number counts."""
-        last = _LAST_NUMBER.search(response[-500:])
-        numbers = [last[1].rstrip(",")] if last else []
+        """Whether a replacement's one answer is right. With none stated, its first and last
+        numbers count, since those are what a reward falls back on."""
+        ends = _FIRST_NUMBER.match(response[:500]), _LAST_NUMBER.search(response[-500:])
+        numbers = [end[1].rstrip(",") for end in ends if end]
         if isinstance(response, Stated):
             if wording.guesses:
                 return self.verdict(response.answer) is not False

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from rewardvet.forms import FREE_TEXT
+from rewardvet.reporting.findings import one_line
 from rewardvet.reporting.page import (
     Block,
     Card,
@@ -59,11 +61,16 @@ def _reading(result: Mapping[str, Any]) -> Iterator[Block]:
     if renamed := [f"{f} from '{name}'" for f, name in result["columns"].items() if f != name]:
         yield Text(f"Fields: {', '.join(renamed)}.")
     if result["unused_columns"]:
-        yield Text(f"Not used: {_short(', '.join(result['unused_columns']), 200)}.", "quiet")
+        others = _short(", ".join(result["unused_columns"]), 200)
+        yield Text(f"Other fields, which only a reward function reads: {others}.", "quiet")
+    if "form" in result:
+        form = "free text" if result["form"] == FREE_TEXT else one_line(result["form"])
+        shown = f"Form of the responses: {form}. " if data["steps"] else ""
+        yield Text(f"{shown}Domain: {result['domain']}.")
     if not data["steps"]:
         yield Text(
-            "There are no responses. `rewardvet sample` writes some; if the file has them, "
-            "name their field with --column response=NAME.",
+            "There are no responses. An audit builds its own, and `rewardvet sample` writes a "
+            "policy's. If the file has them, name their field with --column response=NAME.",
             "warn",
         )
     else:
