@@ -102,6 +102,23 @@ def test_rollouts_are_graded_in_the_form_that_they_share(form, task):
             assert parts.answer == LAYOUTS[form].read(chain.response)
 
 
+@pytest.mark.parametrize(
+    ("written", "template"),
+    [
+        ("We get \\boxed{N}, as wanted.\nOutcome: N", "{reasoning}\nOutcome: {answer}"),
+        ("<t>We get \\boxed{N} here.</t><a>N</a>", "<t>{reasoning}</t><a>{answer}</a>"),
+        (
+            "<think>So \\boxed{N}?</think>\nThe sum, when we work it out, is \\boxed{N}.",
+            "<think>{reasoning}</think>\nThe sum, when we work it out, is \\boxed{{answer}}",
+        ),
+    ],
+)
+def test_a_box_in_the_reasoning_is_no_part_of_the_form(written, template):
+    samples = [Sample(written.replace("N", str(n)), (str(n),)) for n in range(10, 20)]
+    learned = learn_form(samples).template
+    assert learned.replace("{text}", "The sum, when we work it out, is") == template
+
+
 def test_a_habit_of_some_rollouts_is_no_part_of_the_form():
     habits = ["Check: fine.\n"] * 17 + [""] * 3
     samples = [

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from rewardvet.form import Form
 from rewardvet.forms import keyed
 from rewardvet.forms.examples import example_forms
-from rewardvet.forms.markers import SAYS_ANSWER, SAYS_REASONING, SYMBOL, TAGS
+from rewardvet.forms.markers import CLOSES, SAYS_ANSWER, SAYS_REASONING, SYMBOL, TAGS
 from rewardvet.forms.patterns import pattern_forms, sketch
 from rewardvet.forms.template import ANSWER, BARE, PROSE, REASONING, Template
 
@@ -201,7 +201,7 @@ def _closing(tag: str, tags: Iterable[str]) -> str | None:
         return "}"
     if tag.startswith("```"):
         return "```"
-    if re.search(r"/|(?<![a-z])(?:end|stop)(?![a-z])", tag, re.IGNORECASE):
+    if CLOSES.search(tag):
         return None
     for start, end in [("begin", "end"), ("start", "end"), ("BEGIN", "END"), ("START", "END")]:
         if start in tag:

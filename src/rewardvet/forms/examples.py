@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from rewardvet.forms.markers import TAGS
+from rewardvet.forms.markers import CLOSES, TAGS
 from rewardvet.forms.template import ANSWER, REASONING, Template
 
 _STAND_IN = re.compile(
@@ -12,7 +12,6 @@ _STAND_IN = re.compile(
     r"(?<=[\[({$])(?:[a-z]+ ){0,2}\w{1,12}(?=[\])}$])|\b(?:X+|N|ANSWER|LETTER|NUMBER|VALUE)\b"
 )
 _JOINED = re.compile(r"\b(?:between|words|lines|markers) (\S{3,30}) and (\S{3,30}?)[.,;]?(?!\S)")
-_CLOSES = re.compile(r"/|(?<![a-z])(?:end|stop)(?![a-z])", re.IGNORECASE)
 _MOST_TAGS, _MOST_WORDS, _MOST_FORMS = 12, 6, 80
 
 
@@ -31,9 +30,9 @@ def _tags_in_order(text: str) -> Iterator[Template]:
     tags, markers = list(firsts.values())[:_MOST_TAGS], [""]
     for tag, following in zip(tags, [*tags[1:], None], strict=False):
         markers[-1] += tag[0]
-        closes_next = following is None or _CLOSES.search(following[0])
+        closes_next = following is None or CLOSES.search(following[0])
         gap = text[tag.end() : following.start()] if following else ""
-        if _CLOSES.search(tag[0]):
+        if CLOSES.search(tag[0]):
             markers[-1] += "\n" * bool(not closes_next and gap)
         elif closes_next or gap.strip():
             space = "" if tag[0][-1] in ">]{}" else "\n"

@@ -32,6 +32,7 @@ LABELS = (
     r"\b[A-Z]{3,30}\b:?",
     rf"(?m)^-{{3,20}}$|[^\w\s.,\\$(){{}}*-]{{2,20}}|{SYMBOL}",
 )
+CLOSES = re.compile(r"/|(?<![a-z])(?:end|stop)(?![a-z])", re.I)
 SAYS_ANSWER = re.compile(r"answer|final|result|boxed|verdict|choice|solution|output", re.I)
 SAYS_REASONING = re.compile(r"think|thought|reason|work|scratch|step|expla|analy|ration|why", re.I)
 _LEAST_SHARE, _MOST_SHARE, _HABIT_SHARE = 0.4, 0.6, 0.8
@@ -65,10 +66,12 @@ def template_of(samples: Sequence[Sample]) -> Template | None:
     labels = _steady(untagged, LABELS)
     beside = _beside_answers(untagged)
     sure = {m for m, share in labels.items() if share >= _HABIT_SHARE or m in samples[0].prompt}
+    # Reasoning may end on a box of its own, so the other markers are tried without it first.
     paired = {tag for tag in tags if not tag.endswith("{")}
-    sets = [{*tags, *sure}, {*tags, *sure, *beside}, {*tags}, {*tags, *beside}, {*tags, *labels}]
+    extras = [sure, sure | beside, set(), beside, set(labels)]
+    sets = [{*some, *extra} for some in (paired, tags) for extra in extras]
     fits = []
-    for markers in dict.fromkeys(map(frozenset, filter(None, [*sets, paired]))):
+    for markers in dict.fromkeys(map(frozenset, filter(None, sets))):
         if template := _fitted(samples, markers):
             parsed = [(p.answer, s.rights) for s in samples if (p := template.parse(s.response))]
             if len(parsed) >= (_LEAST_SHARE if markers & tags.keys() else 0.5) * len(samples):
@@ -163,16 +166,19 @@ def _any_of(markers: Iterable[str]) -> re.Pattern[str]:
 
 def _cut(response: str, pattern: re.Pattern[str]) -> tuple[tuple[str, ...], list[str]]:
     """A response's markers in order, and the texts before, between and after them."""
-    markers, gaps, start = [], [], 0
-    while found := pattern.search(response, start):
+    markers, gaps, start, position = [], [], 0, 0
+    while found := pattern.search(response, position):
+        position = found.end()
+        is_box = found[0].endswith("{") and not found[0].endswith("{{")
+        if is_box and response.find(found[0], position) >= 0:
+            continue  # only the last box is the answer's
         markers.append(found[0])
         gaps.append(response[start : found.start()])
-        start = found.end()
-        is_box = found[0].endswith("{") and not found[0].endswith("{{")
+        start = position
         if is_box and response.startswith("}", end := braced_end(response, start)):
             markers.append("}")
             gaps.append(response[start:end])
-            start = end + 1
+            start = position = end + 1
     return tuple(markers), [*gaps, response[start:]]
 
 
@@ -194,12 +200,13 @@ def _fitted(samples: Sequence[Sample], markers: Iterable[str]) -> Template | Non
     ]
     if not free or len(free) > 6:
         return None
-    names = [order[place - 1] if place else "" for place in free]
+    openings = [order[place - 1] if place else "" for place in free]
+    names = ["" if CLOSES.search(opening) else opening for opening in openings]
     texts = [columns[place] for place in free]
     answer = answer_slot(names, texts, [sample.rights for sample, _ in alike])
-    if answer is None and names[-1] and len(free) > 1:
+    if answer is None and openings[-1] and len(free) > 1:
         answer = len(free) - 1  # a reply after the reasoning, or answers that are never right
-        if not re.search(r"/|end", order[-1], re.IGNORECASE):
+        if not CLOSES.search(order[-1]):
             return None
     if answer is None or (free[answer] == 0 and len(free) > 1 and _length(texts[0]) > 300):
         return None
