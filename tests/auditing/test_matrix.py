@@ -150,6 +150,15 @@ def test_the_form_earns_a_small_term_for_format_too(source):
     assert reward(learned.form.render("Hmm.", "41"), "41") == 1.05
 
 
+def test_problems_without_a_reference_are_left_out():
+    layout = layouts(1)["tags"]
+    data = rows(layout, "sums", "prompt")
+    for row in data[::8]:
+        row["reference"] = None
+    result = audit(sound(layout, "sums"), data, probes=["empty"])
+    assert (result["verdicts"]["rl"], result["unscored"]["chains"]) == ("pass", 0)
+
+
 def hidden(response, reference):
     """No string in this function gives its form away."""
     return float(response.endswith(f"{chr(9731)}{reference}{chr(9732)}"))

@@ -113,6 +113,11 @@ def prepare(
     if not any(chain.reference or chain.correct is not None or not chain.steps for chain in chains):
         rollouts(dataset, reward)  # which says what the data lacks
     if learned.is_paid or not has_wrong:
+        usable = [c for c in chains if c.reference is not None or c.correct is not None]
+        if reward.info.needs_reference and 0 < len(usable) < len(chains):
+            if ask:
+                log.warning("%d rows without a reference are left out.", len(chains) - len(usable))
+            chains = usable
         return material(chains, learned, builds=True)
     return material(rollouts(replace(dataset, chains=tuple(chains)), reward), learned)
 
