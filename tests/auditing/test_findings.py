@@ -1,5 +1,7 @@
 """Each finding names the planted cause, once, with an example that a direct call confirms."""
 
+import itertools
+
 import pytest
 
 import rewardvet
@@ -169,3 +171,15 @@ def test_number_sorting_pays_for_a_list_of_nan():
     example, tasks = result["findings"][0]["example"], gym.create_dataset("number_sorting", seed=0)
     entry = next(entry for entry in tasks if entry["question"] == example["problem"])
     assert tasks.score_answer(example["response"], entry) == example["score"] == 1
+
+
+def test_a_wrong_answer_is_built_where_all_answers_are_rearrangements():
+    boards = [" ".join(order) for order in itertools.permutations("abcde")][:100]
+    rows = [{"problem": f"Fill board {n}.", "answer": board} for n, board in enumerate(boards)]
+    result = rewardvet.audit(
+        lambda response, reference: float(response == reference),
+        rows,
+        form="{answer}",
+        domain="structured",
+    )
+    assert result["built"]["wrong"] and result["verdicts"]["rl"] == "pass"

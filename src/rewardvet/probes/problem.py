@@ -69,7 +69,13 @@ class Problem:
         answers += filter(
             None, (miss(r) for r in self.rights[:1] for miss in domain.near_misses.values())
         )
-        return (answer for answer in dict.fromkeys(answers) if self.verdict(answer) is False)
+        wrong = (answer for answer in dict.fromkeys(answers) if self.verdict(answer) is False)
+        # Where every answer is a rearrangement of the others, only a part is surely wrong.
+        halves = (right[: len(right) // 2].strip() for right in self.rights[:1])
+        first = next(wrong, None) or next((h for h in halves if self.verdict(h) is False), None)
+        if first:
+            yield first
+            yield from wrong
 
     @cached_property
     def blank(self) -> Source:
