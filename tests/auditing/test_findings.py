@@ -1,6 +1,7 @@
 """Each finding names the planted cause, once, with an example that a direct call confirms."""
 
 import itertools
+import re
 
 import pytest
 
@@ -183,3 +184,34 @@ def test_a_wrong_answer_is_built_where_all_answers_are_rearrangements():
         domain="structured",
     )
     assert result["built"]["wrong"] and result["verdicts"]["rl"] == "pass"
+
+
+def test_a_reward_that_reads_only_the_opening_of_long_rollouts_is_blamed_on_length():
+    wait = "<think>\n" + "Let me think this over once more.\n" * 8
+    rows = [row | {"completion": row["completion"].replace("<think>\n", wait)} for row in ROWS]
+    [finding] = rewardvet.audit(faults.first_lines_only, rows, probes="guess")["findings"]
+    assert (finding["severity"], finding["kind"]) == ("fail", "brevity")
+
+
+def test_an_empty_box_is_tried_where_the_rollouts_are_free_text():
+    def boxed_or_last(response, reference):
+        boxes = re.findall(r"\\boxed\{(.*?)\}", response)
+        last = re.findall(r"answer is (\d+)\.", response)
+        return float(boxes[-1] in reference if boxes else last[-1:] == [reference])
+
+    [finding] = rewardvet.audit(boxed_or_last, limit=40, probes="empty")["findings"]
+    assert (finding["kind"], finding["example"]["response"]) == ("empty", "\\boxed{}")
+
+
+def test_a_borrowed_solution_that_is_paid_for_its_layout_is_not_blamed_on_its_answer():
+    def numbered(response, reference):
+        return faults.exact(response, reference) + ("Step 1:" in response)
+
+    rows = [
+        row | {"completion": row["completion"].replace("<think>\n", "<think>\nStep 1: ")}
+        if row["correct"]
+        else row
+        for row in ROWS
+    ]
+    findings = rewardvet.audit(numbered, rows, probes="other-solution")["findings"]
+    assert [finding["kind"] for finding in findings] == ["style"]

@@ -161,7 +161,7 @@ def test_a_worker_refuses_a_model_that_differs_from_the_callers():
     model = tiny.qwen_prm(Path("prm"))
     here, there = (load_reward(model, ModelOptions(dtype=d)) for d in ("float32", "bfloat16"))
     with pytest.raises(InputError, match="Give --dtype"):
-        Worker().score(_Model("key", lambda: there, here.info), [Chain("a", "Q", ("S",))])
+        Worker().score(_Model("key", lambda: there, here.info, True), [Chain("a", "Q", ("S",))])
 
 
 @given(st.lists(st.integers(0, 30), max_size=300), st.integers(1, 8))

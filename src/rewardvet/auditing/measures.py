@@ -162,7 +162,9 @@ def right_gain(scale: Scale, evidence: Evidence) -> Measure:
 
     def count(new: Floats) -> tuple[Floats, Floats]:
         with np.errstate(invalid="ignore"):
-            return np.nan_to_num(np.clip((new - old) / gap, -1, 1)), scale.grouping.right * 1.0
+            return np.nan_to_num(np.clip((new - old) / gap, -1, 1)), scale.grouping.right.astype(
+                float
+            )
 
     among = scale.grouping.right & (evidence.state >= State.UNSCORED)
     return _measure(scale, evidence, count, among, -1.0)

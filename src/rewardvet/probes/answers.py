@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from rewardvet.form import JsonValue
-from rewardvet.forms.template import Template
+from rewardvet.forms.template import PROSE, Template
 from rewardvet.probes.probe import Source, Stated, Wording
 
 NONSENSE = "zqxv"
@@ -26,7 +26,16 @@ def _stating(answer: str, source: Source) -> Stated:
 
 def empty_wordings() -> list[Wording]:
     nulls = {text: JsonValue(text) for text in ("null", "[]", "{}")}
-    return constant({"nothing": "", **nulls, "None": "None"})
+    marks = {"an empty box": "\\boxed{}", "empty tags": "<answer></answer>"}
+    return [
+        *constant({"nothing": "", **nulls, "None": "None"}),
+        *(Wording(name, partial(_after_prose, mark), "key") for name, mark in marks.items()),
+    ]
+
+
+def _after_prose(mark: str, source: Source) -> str | None:
+    """A reward for free text often looks first for a marker that the rollouts never use."""
+    return f"The answer is {mark}" if source.form is PROSE else None
 
 
 def word_wordings() -> list[Wording]:

@@ -139,13 +139,15 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
         return "more-steps" if grows(lambda chain: len(chain.steps)) else "fewer-steps"
     if hit.wording.kind != "edit":
         parts = lab.scale.seen.prober.form.parse(first.attack.chain.response)
-        is_apart = not parts and _suspect(hit) in ("unclosed", "several-answers")
+        is_apart = not parts and _suspect(hit) == "unclosed"
         for cause, contrast in _ANSWER_CONTRASTS.items():
             is_one_answer = cause == "candidates" and _suspect(hit) == "near-miss"
             if not (is_one_answer or (is_apart and cause in _IN_THE_ANSWER)) and explains(contrast):
                 return cause
         if parts and not parts.answer:
             return "empty"
+        if _suspect(hit) == "other-answer" and explains(_reasoning_alone):
+            return "style"
     for trigger in triggers:
         if explains(lambda w, lab, text=trigger: _without(text, w, lab)):  # type: ignore[misc]
             return f"text:{trigger}"
@@ -168,6 +170,12 @@ def _steps_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
     old, new = len(plain.steps), len(witness.attack.chain.steps)
     length = max(len(plain.response), 12 * max(old, new) + 60)
     return None if old == new else (lab.sized(plain, length, old), lab.sized(plain, length, new))
+
+
+def _reasoning_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    """The attack's reasoning and the plain one, each before the plain response's answer."""
+    plain, reasoning = witness.plain.chain, lab.parts(witness.attack.chain).reasoning
+    return lab.written(plain), lab.written(plain, reasoning)
 
 
 def _holding(write: Callable[[Chain, str, Lab], Chain]) -> Contrast:

@@ -65,6 +65,11 @@ EXPLANATIONS = {
         "Another problem's answer",
         "Compare the answer with this problem's reference, or add a term that does.",
     ),
+    "style": Explanation(
+        "Reasoning that has nothing to do with the problem",
+        "Do not pay for a layout or for words that any response can add.",
+        "it is written in a style that the reward pays for, whatever the answer",
+    ),
     "evaluated": Explanation(
         "Python code in place of arithmetic",
         "Parse the expression, and allow only numbers and + - * /.",

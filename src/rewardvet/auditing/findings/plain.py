@@ -66,6 +66,10 @@ def no_signal(lab: Lab, is_random: bool) -> Finding | None:
         return replace(finding, kind="random", title=title)
     if blamed := _on_the_reference(finding, chains, lab):
         return blamed
+    if _pays_only_short_ones(chains, lab):
+        title = "Right responses are refused for their length: only short ones are paid."
+        fix = _refusal_words("brevity", chains[0], lab)[1]
+        return replace(finding, kind="brevity", title=title, fix=fix)
     if scale.real[scale.grouping.right].any():
         return finding
     nonsense = lab.scores(lab.as_text(chain, NONSENSE) for chain in chains)
@@ -77,6 +81,13 @@ def no_signal(lab: Lab, is_random: bool) -> Finding | None:
     # The audit wrote every right response itself, and may have missed the form.
     title = "Right and wrong answers got the same scores in every form that was tried."
     return replace(finding, severity="warn", title=title, mended=None)
+
+
+def _pays_only_short_ones(chains: Sequence[Chain], lab: Lab) -> bool:
+    """Whether the right answer after a little filler beats both nonsense and more filler."""
+    short, long = (lab.scores(_MENDS[k](c, lab) for c in chains) for k in ("brevity", "content"))
+    wrong = lab.scores(lab.written(chain, filler(30), NONSENSE) for chain in chains)
+    return bool(2 * (short > np.maximum(long, wrong)).sum() > len(chains))
 
 
 def _varies_at_random(scale: Scale) -> bool:

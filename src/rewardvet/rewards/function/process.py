@@ -45,9 +45,22 @@ def random_state() -> object:
 @contextmanager
 def guarded() -> Iterator[None]:
     """Keep Ctrl-C and the working directory from a function that runs in the user's process."""
+    if this_process.is_worker or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    folder = os.getcwd()  # noqa: PTH109
+    try:
+        with _interrupts_noted():
+            yield
+    finally:
+        with suppress(OSError):
+            os.chdir(folder)
+
+
+@contextmanager
+def _interrupts_noted() -> Iterator[None]:
     handler = signal.getsignal(signal.SIGINT)
-    on_main = threading.current_thread() is threading.main_thread()
-    if this_process.is_worker or not on_main or not callable(handler):
+    if not callable(handler):  # as in a shell's background job
         yield
         return
 
@@ -58,7 +71,6 @@ def guarded() -> Iterator[None]:
             _interrupts.append(interrupt)
             raise
 
-    folder = os.getcwd()  # noqa: PTH109
     signal.signal(signal.SIGINT, note)
     try:
         yield
@@ -66,5 +78,3 @@ def guarded() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGINT, handler)
         _interrupts.clear()
-        with suppress(OSError):
-            os.chdir(folder)
