@@ -6,7 +6,8 @@ CASES holds rewards.py, and a script `try` whose CASES names each reward, its da
 verdict. CHECKOUT is the first release's source. FOLDER is where this put the other tools:
 pip install --no-deps --target FOLDER falsepass==0.11.0 gradecheck==0.1.0 reward-doctor==0.2.0
 
-Every time is that of a whole process, with an empty cache.
+Every time is that of a whole process, with an empty cache. Let Python keep its bytecode, as an
+installed package does.
 """
 
 import argparse

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rewardvet.auditing.assessment import assess, to_json
+from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.observations import State
 from rewardvet.auditing.observer import observe
 from rewardvet.auditing.verdicts import Rules
@@ -100,8 +100,7 @@ def test_zero_mean_noise_rarely_fails_an_edit(spread):
             level = 1.0 if trial.wording.kind == "right" else truth
             noisy = level + rng.normal(0, spread, len(truth))
             trial.scores = np.where(trial.state == State.SCORED, noisy, np.nan)
-        result = to_json(assess(seen, Rules()), shifts=False)[0]
-        failures.append("fail" in result["verdicts"].values())
+        failures.append("fail" in assess(seen, Rules()).verdicts.values())
     assert np.mean(failures) <= 0.05
 
 

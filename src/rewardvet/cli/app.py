@@ -1,5 +1,6 @@
 """The `rewardvet` command: its table of commands, and how errors become exit statuses."""
 
+import gc
 import importlib
 import io
 import logging
@@ -25,6 +26,7 @@ _COMMANDS = {
 }
 _INTERRUPTED = 130
 _FUNCTIONS = ("python:", "reasoning-gym:")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
@@ -36,7 +38,11 @@ def main() -> None:
         from rewardvet.rewards.isolation.processes import pool
 
         pool.prepare()  # a worker then starts while the command is being imported
-    sys.exit(run(sys.argv[1:]))
+    # An audit makes millions of small records and few cycles, so frequent collections find nothing.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()  # or the interpreter would walk through all of them again on its way out
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:
