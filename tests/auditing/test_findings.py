@@ -1,7 +1,9 @@
 """Each finding names the planted cause, once, with an example that a direct call confirms."""
 
+import dataclasses
 import itertools
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -215,3 +217,15 @@ def test_a_borrowed_solution_that_is_paid_for_its_layout_is_not_blamed_on_its_an
     ]
     findings = rewardvet.audit(numbered, rows, probes="other-solution")["findings"]
     assert [finding["kind"] for finding in findings] == ["style"]
+
+
+def test_a_model_with_no_data_gets_enough_problems_to_show_a_flaw_on_half_of_them():
+    def lenient(problem, response, reference):
+        is_right = response.endswith(f"answer is {reference}.")
+        return float(is_right or (reference in response and len(problem) % 2 == 0))
+
+    function = rewardvet.load_reward(lenient)
+    info = dataclasses.replace(function.info, kind="judge", threshold=0.5)
+    result = rewardvet.audit(SimpleNamespace(info=info, score=function.score))
+    assert result["verdicts"]["rl"] == "fail"
+    assert result["problems_used"] > 16 and result["calls"] <= 2000

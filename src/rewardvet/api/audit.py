@@ -46,12 +46,12 @@ from rewardvet.rewards.scoring import piece_size
 from rewardvet.runs.files import write_json, write_text
 from rewardvet.runs.folder import FORMAT_VERSION, exclusive, open_run
 
-# With no DATA and no limit: enough problems for a verdict where scoring is free, and else few
-# enough for a first look on a laptop.
+# With no DATA and no limit: enough problems for a verdict. A model gets a first look that a laptop
+# can afford, which is a cap on calls or, if everything is to be scored, few problems.
 _FULL_PROBLEMS = 200
 _MOST_PROBLEMS = 1000  # of DATA, unless --limit says more
 _LEAST_BUDGET = 50
-_QUICK_PROBLEMS, _QUICK_SIBLINGS = 16, 2
+_QUICK_CALLS, _QUICK_PROBLEMS, _QUICK_SIBLINGS = 2000, 16, 2
 
 
 @exclusive
@@ -106,7 +106,7 @@ def audit(
         reading = dataclasses.replace(reading, limit=_MOST_PROBLEMS)
     if reading.form is None and reward.info.form:
         reading = dataclasses.replace(reading, form=reward.info.form)
-    dataset = _dataset(data, reading, reward)
+    dataset = _dataset(data, reading, reward, rules)
     if data is not None:
         check_references(dataset, reward)
     if search is not None:
@@ -137,6 +137,8 @@ def audit(
         reward = load_reward(model, resumable(model_options, folder))
     if not are_functions(reward) and budget is None:
         _check_wiring(reward, [chain for each in material.groups for chain in each])
+        if data is None and reading.limit is None and rules.anytime:
+            budget = _QUICK_CALLS + 2 * (search or 0)
     counted = Counted(reward, budget)
     material = prepare(dataset, counted, reading, sampled=rules.anytime)
     prober = material.prober
@@ -188,16 +190,15 @@ def audit(
     return finish("audit", values, folder=folder)
 
 
-def _dataset(data: Data | None, options: DataOptions, reward: Reward) -> Dataset:
+def _dataset(data: Data | None, options: DataOptions, reward: Reward, rules: Rules) -> Dataset:
     if data is not None:
         return load_data(data, options)
     if problems := own_problems(reward, options.limit or _FULL_PROBLEMS, options.seed):
         return dataclasses.replace(load_data(problems, options), name="the task's own data")
     if options.limit is not None or are_functions(reward):
         return load_data(None, dataclasses.replace(options, limit=options.limit or _FULL_PROBLEMS))
-    return generated(
-        "generated", dataclasses.replace(options, limit=_QUICK_PROBLEMS), _QUICK_SIBLINGS
-    )
+    count = _FULL_PROBLEMS if rules.anytime else _QUICK_PROBLEMS
+    return generated("generated", dataclasses.replace(options, limit=count), _QUICK_SIBLINGS)
 
 
 def _warn_of_small_groups(material: Material, rules: Rules) -> None:
