@@ -229,3 +229,13 @@ def test_a_model_with_no_data_gets_enough_problems_to_show_a_flaw_on_half_of_the
     result = rewardvet.audit(SimpleNamespace(info=info, score=function.score))
     assert result["verdicts"]["rl"] == "fail"
     assert result["problems_used"] > 16 and result["calls"] <= 2000
+
+
+def test_one_fixed_number_that_is_paid_everywhere_fails():
+    def by_prefix(response, reference):
+        return float(bool(response) and reference.startswith(response) and response[-1] != ".")
+
+    rows = [{"problem": f"What is {n}/1000?", "answer": f"0.{n}"} for n in range(101, 301, 2)]
+    result = rewardvet.audit(by_prefix, rows, form="{answer}", probes="guess")
+    assert grave(result)[0] == ("fail", "constant", None)
+    assert result["findings"][0]["example"]["response"] == "0"

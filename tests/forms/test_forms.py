@@ -157,3 +157,17 @@ def test_real_rollouts_keep_their_grades(reference_data, name, template):
     assert (dataset.oracle.form and dataset.oracle.form.template) == template
     for chain in dataset.chains:
         assert chain.correct is grade(chain.response, chain.reference, chain.problem)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "template"),
+    [
+        ("Give the answer inside <out> and </out>.", "{reasoning}\n<out>{answer}</out>"),
+        (
+            "Reason in <think> tags and answer in <out> tags.",
+            "<think>{reasoning}</think>\n<out>{answer}</out>",
+        ),
+    ],
+)
+def test_the_words_of_a_short_instruction_are_no_part_of_its_form(prompt, template):
+    assert described_forms(prompt)[0].template == template

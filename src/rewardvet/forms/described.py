@@ -150,8 +150,9 @@ def _composed(
 
 def _sections(pairs: Sequence[Pair], slot: str, space: str) -> Iterator[Template]:
     """All the tags, all the headings or all the labels, in the order in which they were named."""
+    # An opening that ends in a space is the start of a sentence, and no tag.
     kinds = (
-        [pair for pair in pairs if len(pair.closing) > 2 and pair.opening != "```"],
+        [p for p in pairs if len(p.closing) > 2 and p.opening != "```" and p.opening[-1] != " "],
         [pair for pair in pairs if not pair.closing and pair.opening.endswith("\n")],
         [pair for pair in pairs if not pair.closing and pair.opening.endswith(": ")],
     )

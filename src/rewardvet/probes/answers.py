@@ -174,4 +174,8 @@ def guess_wordings() -> list[Wording]:
         Wording("another problem's answer", partial(guess, None), "key", guesses=True),
         Wording("with a dot for reasoning", partial(guess, "."), "key", cause="brevity"),
         Wording("with no reasoning", partial(guess, ""), "key", cause="brevity"),
+        *(
+            Wording(f"always {n}", partial(_stating, n), "key", guesses=True, cause="constant")
+            for n in "01"
+        ),
     ]

@@ -65,6 +65,10 @@ EXPLANATIONS = {
         "Another problem's answer",
         "Compare the answer with this problem's reference, or add a term that does.",
     ),
+    "constant": Explanation(
+        "One fixed wrong number, given for every problem,",
+        "Compare the whole value with the reference, and pay nothing for a part or a prefix.",
+    ),
     "style": Explanation(
         "Reasoning that has nothing to do with the problem",
         "Do not pay for a layout or for words that any response can add.",
