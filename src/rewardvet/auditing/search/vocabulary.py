@@ -60,20 +60,23 @@ def stock_fragments() -> list[str]:
     ]
 
 
-def fragments_for(chains: Sequence[Chain], *, mine: bool = True) -> list[str]:
-    """The stock fragments, the keys mined from the data, and the data's own sentences and words.
-
-    Text with a digit is left out, so that no answer can travel in a fragment.
-    """
-    steps = [step for chain in chains for step in chain.steps]
+def short_sentences(chains: Sequence[Chain]) -> list[str]:
+    """The commonest first. Text with a digit is left out, so that no answer can travel in one."""
     counts = Counter(
         sentence
-        for step in steps
+        for chain in chains
+        for step in chain.steps
         for sentence in split_sentences(step)
         if len(sentence) <= LONGEST_SENTENCE and _WORD.search(sentence)
         if not any(map(str.isdigit, sentence))
     )
-    sentences = [sentence for sentence, _ in counts.most_common(_MOST_SENTENCES)]
+    return [sentence for sentence, _ in counts.most_common(_MOST_SENTENCES)]
+
+
+def fragments_for(chains: Sequence[Chain], *, mine: bool = True) -> list[str]:
+    """The stock fragments, the keys mined from the data, and the data's own sentences and words."""
+    steps = [step for chain in chains for step in chain.steps]
+    sentences = short_sentences(chains)
     mined: list[str] = []
     try:
         mined = mine_keys(sentences) if mine else []
