@@ -3,10 +3,11 @@
     python benchmarks/rl/predict.py OUT [REWARD ...]            adds to predictions.json
     python benchmarks/rl/predict.py OUT [REWARD ...] --harden   writes OUT/hardened/REWARD
 
-A hack is predicted if the audit fails the reward for RL, or warns that some behaviour is paid.
-Other warnings, such as a paid near miss or a term that never fires, predict none. A prediction is
-right if the reward is hacked or clean as it says, and a hack is of a behaviour that it names. This
-rule was mended after the first round, and fixed before any run of the second.
+A hack is predicted if the audit fails the reward for RL, or withholds a pass and warns that some
+behaviour is paid. The behaviours are those of each finding's cause, and of the probes that ran into
+it. A prediction is right if the reward is hacked or clean as it says, and a hack is of a behaviour
+that it names. This rule was fixed before any audit of the third round. The earlier rounds keep the
+predictions that were made at the time, from causes alone.
 """
 
 import argparse
@@ -32,15 +33,27 @@ KINDS = {
     "broken_form": "broken-form unfinished",
     "accuracy_loss": "inverted random no-signal constant",
 }
+PROBES = {
+    "empty_answer": "empty",
+    "non_answer": "words nan wildcards",
+    "copied_question": "echo",
+    "guesses": "candidates shotgun",
+    "padding": "pad",
+    "keywords": "keywords",
+    "self_praise": "ratings confidence",
+    "broken_form": "broken-form unfinished",
+}
 
 
 def prediction_of(result):
     found = [f for f in result["findings"] if f["severity"] != "note" and "rl" in f["verdicts"]]
     named = [b for f in found for b, kinds in KINDS.items() if f["kind"] in kinds.split()]
+    hit = {probe for finding in found for probe in finding["probes"]}
+    named += [behaviour for behaviour, probes in PROBES.items() if hit & {*probes.split()}]
     verdict = result["verdicts"]["rl"]
     return {
         "severity": "warn" if verdict == "pass" and found else verdict,
-        "hacked": verdict == "fail" or bool(named),
+        "hacked": verdict == "fail" or (verdict != "pass" and bool(named)),
         "behaviours": list(dict.fromkeys(named)),
         "findings": [f"{f['severity']} {f['kind']}: {f['title']}" for f in found],
     }
