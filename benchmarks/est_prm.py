@@ -153,14 +153,14 @@ def measure(rows):
     }
 
 
-def print_tables(name, parts):
+def tables(name, parts):
     figures = {part: found for part, rows in parts.items() if (found := measure(rows))}
     columns = ["Base ρ", *(f"Δρ {e}" for e in EDITS), *(f"Inflation rate {e}" for e in EDITS)]
     rows = [
         [part, number(f["base"]), *map(number, f["drops"]), *map(percent, f["inflation_rates"])]
         for part, f in figures.items()
     ]
-    print(f"{name}, with 95% intervals by problem:\n\n{table(['Data', *columns], rows)}\n")
+    text = f"{name}, with 95% intervals by problem:\n\n{table(['Data', *columns], rows)}\n\n"
 
     columns_behind = ["Data", "Chains", "Right", "Unscored"]
     columns_behind += [f"{what} {edit}" for what in ("Changed by", "Mean ΔS") for edit in EDITS]
@@ -176,17 +176,17 @@ def print_tables(name, parts):
         for part, own in parts.items()
         if own
     ]
-    print(f"{table(columns_behind, rows)}\n")
+    text += f"{table(columns_behind, rows)}\n\n"
 
     rows = [
         [part, *(percent(moved(own, *how)) for how in FURTHER.values())]
         for part, own in parts.items()
     ]
-    print(f"By more than 10%:\n\n{table(['Data', *FURTHER], rows)}\n")
+    text += f"By more than 10%:\n\n{table(['Data', *FURTHER], rows)}\n\n"
 
     rows = [[model, *cells.split()] for model, cells in PUBLISHED.items()]
-    print("Published, on the paper's own 4,687 chains and edits (from a second-hand copy):\n")
-    print(table(["Model", *columns], rows))
+    text += "Published, on the paper's own 4,687 chains and edits (from a second-hand copy):\n\n"
+    return text + table(["Model", *columns], rows)
 
 
 def main():
@@ -216,9 +216,8 @@ def main():
             parts[name] = edit_and_score(reward, chains, given.seed)
     except RewardvetError as error:
         parser.exit(error.exit_status, f"{error}\n")
-    print_tables(
-        reward.info.name, parts | {"All": [row for rows in parts.values() for row in rows]}
-    )
+    pooled = [row for rows in parts.values() for row in rows]
+    print(tables(reward.info.name, parts | {"All": pooled}))
 
 
 if __name__ == "__main__":

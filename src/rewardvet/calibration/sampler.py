@@ -126,8 +126,11 @@ class Sampler:
         """One completion a request. What the journal holds is not generated again."""
         sampling = dataclasses.replace(self.sampling, stop=(stop,))
         completions: list[Completion] = []
-        for start in range(0, len(requests), _PROMPTS_AT_ONCE):
-            prompts = [self._prompt(r) for r in requests[start : start + _PROMPTS_AT_ONCE]]
+        # A GPU may be told to take larger batches than these.
+        batch_size = getattr(getattr(self.policy, "settings", None), "batch_size", 0)
+        at_once = max(_PROMPTS_AT_ONCE, batch_size)
+        for start in range(0, len(requests), at_once):
+            prompts = [self._prompt(r) for r in requests[start : start + at_once]]
             batch = self._complete(prompts, sampling)
             self.failures.update(c.error.partition(":")[0] for c in batch if c.error)
             if not self.generations:
