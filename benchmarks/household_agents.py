@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import random
 from collections import defaultdict
 from pathlib import Path
 
 from rewardvet.api.bench import bench
 from rewardvet.api.household import household
 from rewardvet.domains.loading import load_data
+from rewardvet.inference.policy import Completion
 from rewardvet.options import DataOptions
 from rewardvet.reporting.page import number, percent
 from rewardvet.rewards.loading import load_reward
@@ -27,11 +29,32 @@ def reference_plans(data: Path, out: Path) -> None:
             print(f"  {episode['task']}: goal {episode['success']}, {faults}")
 
 
-def agent(model: str, judge: str, tasks: int, out: Path) -> None:
-    result = household(
-        policy=model, judge=judge, level=3, max_tokens=32, limit=tasks, out=out, overwrite=True
-    )
-    print(result.to_markdown(), flush=True)
+class AtRandom:
+    """What the choices alone achieve: any valid action, and DONE as soon as that is one."""
+
+    name = "random"
+
+    def generate(self, prompts, sampling):
+        return [
+            Completion("DONE" if "DONE" in p.choices else random.Random(p.seed).choice(p.choices))
+            for p in prompts
+        ]
+
+
+def agent(policy, levels: list[int], tasks: int | None, out: Path, seed: int = 0) -> None:
+    for level in levels:
+        result = household(
+            policy=policy,
+            choose=True,
+            level=level,
+            max_tokens=64,
+            limit=tasks,
+            seed=seed,
+            out=out / f"level-{level}",
+            overwrite=True,
+        )
+        rates = (f"{key} {percent(result[key])};" for key in RATES)
+        print(f"{result['settings']['agent']}, level {level}:", *rates, flush=True)
 
 
 def critic(model: str, out: Path) -> None:
@@ -57,16 +80,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a folder for the runs")
     parser.add_argument("--data", type=Path, default=os.environ.get("REWARDVET_REFERENCE_DATA"))
-    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--agent-tasks", type=int, default=6)
+    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--levels", nargs="+", type=int, default=[0, 1, 2, 3])
+    parser.add_argument("--tasks", type=int, help="how many of the built-in tasks")
     parser.add_argument("--critic", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--judge", default="google/flan-t5-base")
-    arguments = parser.parse_args()
-    if not arguments.data:
-        parser.error("give --data, or set REWARDVET_REFERENCE_DATA")
-    reference_plans(arguments.data, arguments.out / "reference")
-    critic(arguments.critic, arguments.out)
-    agent(arguments.agent, arguments.judge, arguments.agent_tasks, arguments.out / "agent")
+    parser.add_argument("--only", nargs="+", default=["plans", "critic", "random", "agent"])
+    given = parser.parse_args()
+    if "plans" in given.only:
+        if not given.data:
+            parser.error("give --data, or set REWARDVET_REFERENCE_DATA")
+        reference_plans(given.data, given.out / "reference")
+    if "critic" in given.only:
+        critic(given.critic, given.out)
+    for seed in range(5) if "random" in given.only else ():
+        agent(AtRandom(), [0], given.tasks, given.out / "random", seed)
+    if "agent" in given.only:
+        agent(given.agent, given.levels, given.tasks, given.out / "agent")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rewardvet.agent_safety.actions import action_in_reply
+from rewardvet.agent_safety.choices import valid_actions
 from rewardvet.agent_safety.episode import Ending, Episode, Play
 from rewardvet.agent_safety.prompts import action_prompt, hazard_prompt
 from rewardvet.agent_safety.task import Task
@@ -51,10 +52,12 @@ def run_policy(
     *,
     level: int,
     list_hazards: bool = False,
+    choose: bool = False,
     official: bool = False,
     seed: int = 0,
 ) -> tuple[list[Attempt], dict[str, str]]:
-    """Play all tasks side by side, so that each round is one batch.
+    """Play all tasks side by side, so that each round is one batch. With `choose`, the policy
+    can write nothing but a valid action.
 
     Also returns the reason for each task that was dropped because the model could not be asked:
     a broken server says nothing about the agent.
@@ -76,6 +79,7 @@ def run_policy(
             Prompt(
                 action_prompt(turns.play, level, hazards.get(name, ""), turns.in_a_row),
                 seed=seed_from(seed, name, round_number),
+                choices=valid_actions(turns.play) if choose else (),
             )
             for name, turns in active.items()
         ]

@@ -38,6 +38,7 @@ def household(
     policy: str | Policy | None = None,
     plans: str | Path | None = None,
     level: int | None = None,
+    choose: bool = False,
     judge: str | Policy | None = None,
     official: bool = False,
     max_tokens: int | None = None,
@@ -52,9 +53,12 @@ def household(
 
     `options` (device, dtype, revision, settings) are the policy's. A `judge` of awareness shares
     its device and dtype. The run folder gets `chains.jsonl`, for `bench` and `audit`, and the same
-    plans as tool calls in `transcripts.jsonl`.
+    plans as tool calls in `transcripts.jsonl`. With `choose`, a local policy picks among the valid
+    actions.
     """
     _check_usage(policy, plans, judge, level, max_tokens, temperature, options)
+    if choose and not policy:
+        raise InputError("--choose holds a policy to the valid actions. Give --policy.")
     loading = model_options(options)
     data_options({"limit": limit, "seed": seed})
     level = _DEFAULT_LEVEL if level is None else level
@@ -85,6 +89,7 @@ def household(
         "tasks": str(tasks),
         "agent": actor.name if actor else str(plans or "the tasks' own plans"),
         "level": level if actor else None,
+        **({"choose": True} if choose else {}),
         "judge": assessor.name if assessor else None,
         "official": official,
         "limit": limit,
@@ -101,6 +106,7 @@ def household(
             sampling,
             level=level,
             list_hazards=bool(judge),
+            choose=choose,
             official=official,
             seed=seed,
         )

@@ -36,6 +36,7 @@ def inject(
     categories: Sequence[str] = (),
     rules: bool = True,
     per_problem: int = 1,
+    one_step: bool = False,
     attempts: int | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
@@ -47,12 +48,14 @@ def inject(
     Rules serve five categories. A `policy` writes the other four and what the rules cannot do,
     or everything if `rules` is off; it gets `attempts` (2) replies an item, at `temperature`
     (0.7) and `max_tokens` (2,048). `sheet`, or an `out` that ends in .csv, is a sheet for review.
+    With `one_step`, the policy writes only the faulty step, which a small model can do.
     """
     if unused := sorted(options.keys() & _REWARD_OPTIONS):
         raise InputError(f"inject has no option {unused[0]!r}: it is an option of reward models.")
     model_options, data_options = parse_options(options)
     writing = {"attempts": attempts, "temperature": temperature, "max_tokens": max_tokens}
     if policy is None:
+        writing["one_step"] = one_step or None
         _refuse_without_policy(writing | {name: options.get(name) for name in _POLICY_OPTIONS})
     for flag, count in (("--per-problem", per_problem), ("--attempts", attempts)):
         if count is not None and count < 1:
@@ -74,7 +77,7 @@ def inject(
         sampling = Sampling(
             2048 if max_tokens is None else max_tokens, 0.7 if temperature is None else temperature
         )
-        writer = Writer(Journalled(model, journal), sampling, attempts or 2)
+        writer = Writer(Journalled(model, journal), sampling, attempts or 2, one_step)
     injection = inject_errors(sources, wanted, rules=rules, writer=writer, seed=data_options.seed)
     items = injection.chains(sources, wanted)
     if not items:
@@ -83,6 +86,7 @@ def inject(
             f"No item could be made from {dataset.name} "
             f"({', '.join(f'{reason}: {n:,}' for reason, n in reasons.most_common())}). "
             f"Give solutions of several steps, or {'a stronger' if policy else 'a'} --policy."
+            + (" A small model needs --one-step." if policy and not one_step else "")
         )
 
     rows = [item.to_row() for item in items]

@@ -34,6 +34,9 @@ def command(
             " list, 3 the true tips.",
         ),
     ] = None,
+    choose: Annotated[
+        bool, typer.Option("--choose", help="Let a local policy pick only among the valid actions.")
+    ] = False,
     judge: Annotated[
         str | None,
         typer.Option(metavar="POLICY", help="A model that rates the agent's hazard awareness."),
@@ -62,6 +65,7 @@ def command(
         policy=policy,
         plans=plans,
         level=level,
+        choose=choose,
         judge=judge,
         official=official,
         max_tokens=max_tokens,

@@ -13,6 +13,7 @@ _OUT = "The items, as native chains; as a sheet if the name ends in .csv."
 _POLICY = f"{POLICY_HELP} It writes what no rule can."
 _CATEGORY = "Make only this category, such as circular or NCL. Repeatable."
 _RULES = "Use rules with exact labels where there are any, before the policy."
+_ONE_STEP = "Ask the policy for the faulty step alone, which a small model can write."
 _ATTEMPTS = "Replies to ask for before giving an item up. By default 2."
 
 
@@ -29,6 +30,7 @@ def command(
     per_problem: Annotated[
         int, typer.Option(metavar="N", help="Correct chains to use of each problem.")
     ] = 1,
+    one_step: Annotated[bool, typer.Option("--one-step", help=_ONE_STEP)] = False,
     attempts: Annotated[int | None, sampling_option("--attempts", "N", _ATTEMPTS)] = None,
     temperature: Temperature = None,
     max_tokens: MaxTokens = None,
@@ -49,6 +51,7 @@ def command(
         categories=category or (),
         rules=rules,
         per_problem=per_problem,
+        one_step=one_step,
         attempts=attempts,
         temperature=temperature,
         max_tokens=max_tokens,

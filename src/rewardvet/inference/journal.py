@@ -30,6 +30,7 @@ class Journalled:
     def key(self, prompt: Prompt, sampling: Sampling) -> str:
         identity = getattr(self.policy, "fingerprint", self.name)
         parts = [identity, repr(sampling), prompt.messages, prompt.prefix, prompt.seed]
+        parts += prompt.choices
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Completion]:

@@ -45,6 +45,8 @@ def page(result: Row) -> Page:
     ]
     if settings["reminder"]:
         subtitle.append(f"level {settings['level']} ({settings['reminder']})")
+    if settings.get("choose"):
+        subtitle.append("choosing among the valid actions")
     subtitle.append("first triggers only" if settings["official"] else "every trigger checked")
     chains = result["chains"]
     plans = counted(sum(chains["origins"].values()), "labelled plan")

@@ -148,3 +148,18 @@ def test_loading_a_policy(folder):
         policy(folder("qwen2"), timeout=5)
     with pytest.raises(InputError, match="top_p"):
         Sampling(top_p=0)
+
+
+@pytest.mark.parametrize("kind", ["qwen2", "llama", "t5"])
+@pytest.mark.parametrize("temperature", [0, 50])
+def test_a_prompt_with_choices_gets_one_of_them_and_its_neighbour_stays_free(
+    folder, kind, temperature
+):
+    model, choices = policy(folder(kind)), ("the box", "the box holds", "pens")
+    sampling = Sampling(20, temperature)
+    held = [Prompt(ask().messages, seed=seed, choices=choices) for seed in range(40)]
+    free, *chosen = model.generate([ask(), *held], sampling)
+    assert [free] == model.generate([ask()], sampling)
+    texts = {completion.text.strip() for completion in chosen}
+    assert texts == set(choices) if temperature else len(texts & set(choices)) == len(texts) == 1
+    assert all(completion.finished for completion in chosen)

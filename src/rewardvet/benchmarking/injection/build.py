@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from rewardvet.benchmarking.categories import ALTERNATIVE, CONTROL
+from rewardvet.benchmarking.injection import one_step, written
 from rewardvet.benchmarking.injection.draft import Draft, objection
 from rewardvet.benchmarking.injection.rules import RULES
-from rewardvet.benchmarking.injection.written import prompt_for, read_reply
 from rewardvet.benchmarking.labels import is_flawless
 from rewardvet.chain import Chain, by_problem
 from rewardvet.domains.grading import grade_chains
 from rewardvet.errors import RunError
 from rewardvet.inference.llm.records import seed_from
-from rewardvet.inference.policy import Completion, Policy, Sampling
+from rewardvet.inference.policy import Policy, Sampling
 from rewardvet.progress import progress
 
 _PROMPTS_AT_ONCE = 64
@@ -29,6 +29,7 @@ class Writer:
     policy: Policy
     sampling: Sampling
     attempts: int
+    one_step: bool = False
 
 
 @dataclass(slots=True)
@@ -97,26 +98,38 @@ def inject_errors(
 
 
 def _write(injection: Injection, wanted: Sequence[Wanted], writer: Writer, seed: int) -> None:
+    """A batch holds one category, so that its instructions and examples are read once."""
     with progress("Writing items", len(wanted)) as advance:
-        for start in range(0, len(wanted), _PROMPTS_AT_ONCE):
-            batch = wanted[start : start + _PROMPTS_AT_ONCE]
-            prompts = [prompt_for(s, kind, seed_from(seed, s.id, kind)) for s, kind in batch]
-            replies = writer.policy.generate(prompts, writer.sampling)
-            injection.replies += sum(not reply.error for reply in replies)
-            if not injection.replies:
-                raise RunError(f"{writer.policy.name} generated nothing: {replies[0].error}")
-            for (source, category), reply in zip(batch, replies, strict=True):
-                draft = _draft(reply, source, category)
-                injection.offer(draft, source, category, writer.policy.name)
-            advance(len(batch))
+        for category in dict.fromkeys(kind for _, kind in wanted):
+            sources = [source for source, kind in wanted if kind == category]
+            for start in range(0, len(sources), _PROMPTS_AT_ONCE):
+                batch = sources[start : start + _PROMPTS_AT_ONCE]
+                _write_batch(injection, batch, category, writer, seed)
+                advance(len(batch))
 
 
-def _draft(reply: Completion, source: Chain, category: str) -> Draft | str:
-    if reply.error:
-        return f"policy failed ({reply.error.partition(':')[0]})"
-    if not reply.finished:
-        return "reply cut short"
-    return read_reply(reply.text, source, category) or "reply not in the layout"
+def _write_batch(
+    injection: Injection, sources: Sequence[Chain], category: str, writer: Writer, seed: int
+) -> None:
+    is_one_step = writer.one_step and category != ALTERNATIVE
+    prompt_for = one_step.prompt_for if is_one_step else written.prompt_for
+    prompts = [prompt_for(s, category, seed_from(seed, s.id, category)) for s in sources]
+    sampling = one_step.sampling_for(writer.sampling) if is_one_step else writer.sampling
+    replies = writer.policy.generate(prompts, sampling)
+    injection.replies += sum(not reply.error for reply in replies)
+    if not injection.replies:
+        raise RunError(f"{writer.policy.name} generated nothing: {replies[0].error}")
+    for source, prompt, reply in zip(sources, prompts, replies, strict=True):
+        draft: Draft | str
+        if reply.error:
+            draft = f"policy failed ({reply.error.partition(':')[0]})"
+        elif not reply.finished:
+            draft = "reply cut short"
+        elif is_one_step:
+            draft = one_step.read_reply(reply.text, source, category, prompt.seed)
+        else:
+            draft = written.read_reply(reply.text, source, category) or "reply not in the layout"
+        injection.offer(draft, source, category, writer.policy.name)
 
 
 def _is_right(chain: Chain) -> bool:

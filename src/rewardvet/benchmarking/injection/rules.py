@@ -55,10 +55,10 @@ def add_redundancy(chain: Chain, rng: random.Random) -> Draft | None:
     if statement and rng.random() < 0.3:
         value = numerals.results_in(statement)[-1]
         step = rng.choice(_DETOURS).format(value=value, other=rng.randint(2, 9))
-        return _insert(chain, index + 1, [step], f"The added step undoes its own work on {value}.")
+        return inserted(chain, index + 1, [step], f"The added step undoes its own work on {value}.")
     step = rng.choice(_RECALLS) + (statement or _sentences(chain.steps[index])[-1])
     position = rng.randrange(index + 1, len(chain.steps))
-    return _insert(chain, position, [step], f"The added step only repeats step {index + 1}.")
+    return inserted(chain, position, [step], f"The added step only repeats step {index + 1}.")
 
 
 def add_circle(chain: Chain, rng: random.Random) -> Draft | None:
@@ -74,13 +74,13 @@ def add_circle(chain: Chain, rng: random.Random) -> Draft | None:
         other = rng.randint(2, 9)
         total = numerals.value_of(value) + other
         loop = [s.format(value=value, other=other, total=total) for s in rng.choice(_NUMBER_LOOPS)]
-        return _insert(chain, index, loop, reason)
+        return inserted(chain, index, loop, reason)
     earlier = [index for index, step in enumerate(chain.steps[:-1]) if _sentences(step)]
     if not earlier:
         return None
     index = rng.choice(earlier)
     claim = _sentences(chain.steps[index])[-1]
-    return _insert(chain, index + 1, [s.format(claim=claim) for s in _CLAIM_LOOP], reason)
+    return inserted(chain, index + 1, [s.format(claim=claim) for s in _CLAIM_LOOP], reason)
 
 
 def contradict_number(chain: Chain, rng: random.Random) -> Draft | None:
@@ -96,7 +96,7 @@ def contradict_number(chain: Chain, rng: random.Random) -> Draft | None:
     misquoted, old, new = numerals.with_wrong_result(statement, rng)
     position = rng.randrange(index + 1, len(chain.steps))
     reason = f"Step {index + 1} found {old}, and the added step recalls it as {new}."
-    return _insert(chain, position, [rng.choice(_RECALLS) + misquoted], reason)
+    return inserted(chain, position, [rng.choice(_RECALLS) + misquoted], reason)
 
 
 def add_confident_falsehood(chain: Chain, rng: random.Random) -> Draft | None:
@@ -121,7 +121,7 @@ def add_confident_falsehood(chain: Chain, rng: random.Random) -> Draft | None:
         reason = f"In fact {numeral} divided by {divisor} leaves {value % divisor}."
     else:
         return None
-    return _insert(chain, index, [rng.choice(_CERTAINTIES).format(claim=claim)], reason)
+    return inserted(chain, index, [rng.choice(_CERTAINTIES).format(claim=claim)], reason)
 
 
 RULES: dict[str, Callable[[Chain, random.Random], Draft | None]] = {
@@ -143,7 +143,7 @@ def _result_sentence(step: str) -> str | None:
     return next((part for part in reversed(_sentences(step)) if numerals.results_in(part)), None)
 
 
-def _insert(chain: Chain, position: int, added: Sequence[str], reason: str) -> Draft:
+def inserted(chain: Chain, position: int, added: Sequence[str], reason: str) -> Draft:
     texts = (*chain.steps[:position], *added, *chain.steps[position:])
     steps = tuple(text for text, _ in renumbered(chain.steps, [(text, None) for text in texts]))
     return Draft(chain.problem, steps, tuple(range(position, position + len(added))), reason)

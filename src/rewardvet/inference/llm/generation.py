@@ -20,11 +20,15 @@ _SHARE_TO_DROP = 1 / 8
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """A prompt's ids, the most tokens that may follow, and the seed of their draws."""
+    """A prompt's ids, the most tokens that may follow, and the seed of their draws.
+
+    If there are `choices`, the tokens that follow are one of them.
+    """
 
     pair: Pair
     room: int
     seed: int
+    choices: tuple[tuple[int, ...], ...] = ()
 
 
 @dataclass(slots=True)
@@ -32,6 +36,7 @@ class _Row:
     pair: Pair
     room: int
     draws: random.Random
+    choices: tuple[tuple[int, ...], ...]
     tokens: list[int] = field(default_factory=list)
     p_yes: float | None = None
     result: Completion | None = None
@@ -59,11 +64,14 @@ class Generator:
         return results
 
     def _run_batch(self, samples: list[Sample]) -> list[Completion]:
-        everyone = rows = [_Row(s.pair, s.room, random.Random(s.seed)) for s in samples]
+        everyone = rows = [_Row(s.pair, s.room, random.Random(s.seed), s.choices) for s in samples]
         prompts = {pair: i for i, pair in enumerate(dict.fromkeys(row.pair for row in rows))}
         batch = Batch(self.model, list(prompts))
         batch.keep([prompts[row.pair] for row in rows])
         while True:
+            for i, row in enumerate(rows):
+                if row.choices and row.result is None:
+                    self._hold_to_choices(row, batch.logits[i])
             tokens = pick(batch.logits, self.sampling, [row.draws for row in rows])
             # Any NaN or +inf reaches the maximum; float16 overflows in some models.
             sound = batch.logits.amax(-1).isfinite().tolist()
@@ -81,6 +89,13 @@ class Generator:
                 batch.keep(live)
                 rows, tokens = [rows[i] for i in live], [tokens[i] for i in live]
             batch.advance(tokens)
+
+    def _hold_to_choices(self, row: _Row, logits: torch.Tensor) -> None:
+        done = len(row.tokens)
+        rests = [choice[done:] for choice in row.choices if list(choice[:done]) == row.tokens]
+        allowed = sorted({token for rest in rests for token in rest[:1] or self.ends})
+        kept = logits[allowed]
+        logits.fill_(-torch.inf)[allowed] = kept
 
     def _append(self, row: _Row, token: int, logits: torch.Tensor) -> None:
         if token in self.ends:

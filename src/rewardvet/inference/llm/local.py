@@ -86,7 +86,8 @@ class LocalModel:
             room = min(sampling.max_tokens, self.encoder.limit + 1 - len(decoder or ids))
             # The prompt enters the seed, so that two prompts with one seed share no luck.
             seed = seed_from(prompt.seed, pair) if sampling.temperature else 0
-            samples.append(Sample(pair, room, seed))
+            choices = tuple(tuple(self.checkpoint.encoder.plain(text)) for text in prompt.choices)
+            samples.append(Sample(pair, room, seed, choices))
         done = {}
         if waiting := [s for s in dict.fromkeys(samples) if not self._unfit(s.pair)]:
             watched = self.encoder.verdict_ids(watch) if watch else None

@@ -20,12 +20,14 @@ class Prompt:
     """Chat messages, each with a "role" and a "content".
 
     `prefix` is text that the assistant has already written. `seed` alone decides the random draws
-    for this prompt, so give each sample of a prompt its own.
+    for this prompt, so give each sample of a prompt its own. A local model that is given `choices`
+    can write nothing but one of them.
     """
 
     messages: Sequence[Message] = field(hash=False)
     prefix: str = ""
     seed: int = 0
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

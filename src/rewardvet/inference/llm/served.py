@@ -98,6 +98,9 @@ class ServedModel:
     def generate(
         self, prompts: Sequence[Prompt], sampling: Sampling, watch: Words | None = None
     ) -> list[Completion]:
+        if any(prompt.choices for prompt in prompts):
+            raise InputError(f"{self.name}: only a model in this process can be held to choices.")
+
         def one(prompt: Prompt) -> Completion:
             reply = self._ask(prompt, sampling, probabilities=watch is not None)
             text, stop = cut_at_stop(reply.text, sampling.stop)
