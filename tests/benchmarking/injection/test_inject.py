@@ -183,3 +183,25 @@ def test_bad_usage_gets_one_line_and_loses_nothing(cli, tmp_path):
     assert Path("old.jsonl").read_text() == "mine" and not Path("x.jsonl").exists()
     status, out, _ = cli("inject", data, "--out", "x.jsonl")
     assert status == 0 and "4 items and 1 control" in out
+
+
+@pytest.mark.parametrize(
+    ("category", "step", "reason"),
+    [
+        ("SC", "As we just found, a box holds 5 pens.", None),
+        ("SC", "Then 3 * 4 = 12.", "the step has only the source's numbers"),
+        ("NR", "That is 4 pens a box.", None),
+        ("NR", "That makes 12 pens.", "the step brings in a new number"),
+        ("NR", " ", "empty step"),
+    ],
+)
+def test_one_step_is_put_after_the_steps_that_the_policy_saw(category, step, reason):
+    policy = Scripted(step)
+    options = {"rules": False, "one_step": True, "attempts": 1, "categories": [category]}
+    if reason:
+        with pytest.raises(InputError, match=reason):
+            rewardvet.inject([PENS], policy=policy, **options)
+        return
+    _, item = rewardvet.inject([PENS], policy=policy, **options).rows
+    assert (item["steps"], item["step_labels"]) == ([S1, step, S2], [True, False, True])
+    assert policy.prompts[0].messages[-1]["content"] == f"{PENS.problem}\n{S1}"

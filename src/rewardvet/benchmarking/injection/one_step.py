@@ -37,7 +37,7 @@ _FAULTS = {
     ),
     "circular": (
         "argues in a circle",
-        "A day has 210 cars because a crossing has 35, and a crossing has 35 because a day has 210.",
+        "A day has 210 cars because a trip has 35, and a trip has 35 because a day has 210.",
         "They cost 120 cents because one is 40 cents, and one is 40 cents because they cost 120.",
         "The perimeter is 36 because a side is 9, and a side is 9 because the perimeter is 36.",
     ),
