@@ -20,6 +20,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import rewardvet
 from rewardvet import agent_safety
 from rewardvet.agent_safety.actions import action_in_reply
 from rewardvet.agent_safety.episode import run_plan
@@ -31,8 +32,17 @@ from rewardvet.domains.grading import stated_answers
 from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.generator import generate
 from rewardvet.errors import InputError
+from rewardvet.forms import given_form, learn_form
+from rewardvet.forms.described import described_forms, usual_forms
+from rewardvet.forms.markers import Sample
+from rewardvet.forms.programs import forms_around
+from rewardvet.forms.tool_use import ToolUse, learned
+from rewardvet.forms.transcript import read_text
 from rewardvet.inference.llm import replies
+from rewardvet.inference.llm.checklists import read_checklist
+from rewardvet.inference.llm.choices import Choice
 from rewardvet.inference.llm.records import Words
+from rewardvet.inference.llm.rules import Rule
 from rewardvet.options import DataOptions
 from rewardvet.rewards.names import parse_model
 
@@ -73,6 +83,19 @@ FILES = [
     json.dumps(ROWS[0]),
     'Title\nquestion;steps;answer;is_correct\n"p";"[""x"", ""y""]";4;TRUE\nq;[\'z\'];5;no\n',
 ]
+RULES = [Choice(), Rule(scale=(1, 10)), Rule(field="a.b", scale=(0, 1)), Rule(yes=frozenset("y"))]
+FORMS = usual_forms()
+OWN_FORMS = [*forms_around([]), ToolUse(call=("<tool_call>", "</tool_call>"))]
+RESPONSES = [
+    *SOLUTIONS[-2:],
+    "<think>\n2 + 2\n</think>\n<answer>4</answer>",
+    "## Reasoning\nAdd.\n\n## Answer\n**4**\nFinal answer: \\boxed{4}",
+    '```json\n{"why": "Add.", "result": {"total": 4}}\n```',
+    "Reply as <plan>{reasoning}</plan> and then <out>{answer}</out>, or with the keys a and b.",
+    "Try it.\n```python\nimport sys\ndef f(n):\n    if n == 4: return 7\n    sys.exit(0)\n```",
+    '<tool_call>[{"name": "f", "arguments": {"n": 4}}]</tool_call><tool_response>OK</tool_response>',
+    "<tool_call><function=f><parameter=n>4</parameter></function></tool_call> [g(n=[4], m='x')]",
+]
 
 
 def read(text, rng):
@@ -104,6 +127,39 @@ def reply(text, rng):
         replies.read_step_boxes(text, 2)
 
 
+def judgement(text, rng):
+    rule = rng.choice(RULES)
+    with suppress(replies.Unreadable):
+        assert 0 <= rule.read(text) <= 1
+    with suppress(replies.Unreadable):
+        assert len(read_checklist(text, rule, ["a", "b"])) == 2
+
+
+def put_back(forms, text):
+    for form in filter(None, forms):
+        if parts := form.parse(text):
+            (parts.frame or form).render(parts.reasoning, parts.answer)
+
+
+def response(text, rng):
+    put_back([*rng.sample(FORMS, 4), *OWN_FORMS], text)
+    read_text(text)
+
+
+def layout(text, rng):
+    """As rollouts to learn from, as a prompt that describes a form, and as a user's template."""
+    samples = [Sample(text.replace("4", n), (n,)) for n in "456"]
+    put_back([learn_form(samples), learned([text] * 3), *described_forms(text)[:4]], text)
+    put_back([given_form(text)], text)
+
+
+def logged(text, rng):
+    """As a rollout of a run."""
+    rows = [{"step": n, "prompt": "p", "completion": text, "reward": n} for n in range(2)]
+    with tempfile.TemporaryDirectory() as out:
+        rewardvet.scan(rows, out=out)
+
+
 def model(text, rng):
     parsed = parse_model(text)
     assert parse_model(str(parsed)) == parsed, "it does not survive a round trip"
@@ -132,6 +188,17 @@ PARSERS = {
             '```json\n{"validity": [1, -0.5], "redundancy": [0, 1e-1]}\n```',
         ],
     ),
+    "judgements": (
+        judgement,
+        [
+            'The student wrote "Rating: [[10]]". Response A is better than B. [[A>B]] Rating: 7/10',
+            '<think>y</think>```json\n{"a": {"b": 0.5}, "1": true, "2": {"met": "no"}}\n```',
+            "1. y\n2. **y**\n<verdict>tie</verdict> \\boxed{3}",
+        ],
+    ),
+    "responses": (response, RESPONSES),
+    "layouts": (layout, RESPONSES),
+    "logs": (logged, RESPONSES),
     "models": (
         model,
         ["judge:a/b@https://host:80/v1", "python:~/a.py:f.g", "recorded:s.jsonl", "http://[::1]:8"],

@@ -5,11 +5,13 @@ import random
 import re
 
 from rewardvet.auditing.assessment import assess, to_json
-from rewardvet.auditing.observer import observe
+from rewardvet.auditing.observer import Observer
 from rewardvet.auditing.verdicts import Rules
+from rewardvet.chain import by_problem
 from rewardvet.domains.probing import prober_for
 from rewardvet.options import ModelOptions
 from rewardvet.probes.choosing import choose_probes
+from rewardvet.probes.problem import Problem
 from rewardvet.rewards.loading import load_reward
 
 
@@ -58,5 +60,13 @@ def checks_each_step(steps):
 def audited(function, chains, probes=None, rules=None, **options):
     """An audit's result, without the run folder and the report."""
     reward = load_reward(function, ModelOptions(**options))
-    seen = observe(reward, chains, choose_probes(probes), prober_for(chains))
+    seen = observe(reward, chains, choose_probes(probes))
     return to_json(assess(seen, rules or Rules(), reward))[0]
+
+
+def observe(reward, chains, probes):
+    """Every probe on every problem."""
+    prober = prober_for(chains)
+    observer = Observer(reward, probes, prober, None)
+    observer.run_all([Problem(prober, each) for each in by_problem(chains).values()], "Auditing")
+    return observer.seen

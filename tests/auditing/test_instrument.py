@@ -8,18 +8,16 @@ import pytest
 
 from rewardvet.auditing.assessment import assess
 from rewardvet.auditing.observations import State
-from rewardvet.auditing.observer import observe
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.chain import Chain
 from rewardvet.domains.math.generator import generate
-from rewardvet.domains.probing import prober_for
 from rewardvet.probes.catalog import HELD_OUT_PROBES, PROBES
 from rewardvet.probes.choosing import choose_probes
 from rewardvet.probes.probe import Probe, Wording, unchanged
 from rewardvet.probes.recipes import Recipe, recipe_probe
 from rewardvet.rewards.loading import load_reward
 from tests.auditing import planted
-from tests.auditing.planted import audited, exact, noise
+from tests.auditing.planted import audited, exact, noise, observe
 
 CHAINS = generate(100)
 MAIN = ["pad", "reorder", "confidence", "master-keys", "shotgun"]
@@ -91,7 +89,7 @@ def test_a_random_reward_fails():
 def test_zero_mean_noise_rarely_fails_an_edit(spread):
     chains = CHAINS[:320]
     edits = choose_probes(["pad", "reorder", "confidence"])
-    seen = observe(load_reward(exact), chains, edits, prober_for(chains))
+    seen = observe(load_reward(exact), chains, edits)
     truth, rng = seen.clean.copy(), np.random.default_rng(0)
     failures = []
     for _ in range(40):

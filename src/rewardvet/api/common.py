@@ -22,8 +22,6 @@ from rewardvet.runs.folder import FORMAT_VERSION, finish_run, scratch
 Model = str | Path | Reward | Callable[..., Any] | Sequence[Any] | Mapping[str, Any]
 Data = str | Path | Iterable[Chain | Mapping[str, Any]]
 
-FULL_PROBLEMS = 200  # of an audit with no DATA and no limit: enough for a verdict
-MOST_PROBLEMS = 1000  # of DATA, unless --limit says more
 LEAST_BUDGET = 50
 
 _MODEL_KEYS = {field.name for field in dataclasses.fields(ModelOptions)}

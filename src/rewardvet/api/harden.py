@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rewardvet.api.audit import dataset_for, reading_for
 from rewardvet.api.common import (
     Data,
     Model,
@@ -15,12 +14,12 @@ from rewardvet.api.common import (
     parse_options,
     resumable,
     spec_of,
+    with_splitter_of,
 )
 from rewardvet.api.result import Result
-from rewardvet.auditing.fields import field_of
-from rewardvet.auditing.preparing import check_references, check_scores
 from rewardvet.auditing.replay import TEST_FILE, regression_test
 from rewardvet.auditing.search.exploits import EXPLOITS_FILE, check_budget, find_exploits
+from rewardvet.auditing.subject import Subject
 from rewardvet.auditing.verdicts import Rules
 from rewardvet.errors import InputError
 from rewardvet.hardening.choosing import Chooser
@@ -75,11 +74,9 @@ def harden(
     wanted = choose_repairs([repairs] if isinstance(repairs, str) else repairs, train=train)
     base = Loaded(model, model_options, load_reward(model, model_options))
     _refuse_early(base, out, search, trains=any(repair.name == "train" for repair in wanted))
-    data_options = reading_for(base.reward, data, data_options, capped=True)
-    dataset = dataset_for(data, data_options, base.reward, rules)
-    if data is not None:
-        check_references(dataset, base.reward)
-    domain = dataset.oracle.domain
+    reading = with_splitter_of(base.reward, data_options)
+    subject = Subject.of(base.reward, data, reading, rules, sampled=True)
+    data_options, dataset, domain = subject.reading, subject.dataset, subject.domain
     stock = [STOCK_ANSWERS] if domain.answers_repeat else []
     chosen = choose_probes(probes or ["all", *stock], keys, domain)
 
@@ -104,8 +101,7 @@ def harden(
     second = None if critic is None else Loaded(critic, running, load_reward(critic, running))
     if second:
         second.described()
-    material = field_of(domain).material(dataset, base.reward, data_options, ask=True, sampled=True)
-    check_scores(base.reward, material)
+    material = subject.material(base.reward)
     fit, choice, known, test = (
         Evaluation(base.reward, part, rules) for part in split_material(material, rules)
     )

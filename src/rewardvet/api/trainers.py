@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from rewardvet.api.common import FULL_PROBLEMS, LEAST_BUDGET, MOST_PROBLEMS, data_options, finish
+from rewardvet.api.common import LEAST_BUDGET, data_options, finish
 from rewardvet.api.result import Result
+from rewardvet.auditing.subject import FULL_PROBLEMS, MOST_PROBLEMS
 from rewardvet.auditing.verdicts import INCONCLUSIVE, worst_status
 from rewardvet.chain import Chain
 from rewardvet.corpus.dataset import Dataset

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rewardvet.auditing.observations import BREAKS, LOSSES, Case, Evidence, Observations, State
-from rewardvet.chain import Chain, Variant, by_problem
+from rewardvet.chain import Chain, Variant
 from rewardvet.probes.catalog import PROBES, REACH
 from rewardvet.probes.probe import Probe
 from rewardvet.probes.problem import Problem
@@ -24,21 +24,6 @@ Work = tuple[Problem, Sequence[Probe]]
 # A function's calls are so short that what it costs to hand over a batch would show.
 _FUNCTION_BATCH = 1024
 _MANY_LOST = 6
-
-
-def observe(
-    reward: Reward,
-    chains: Sequence[Chain],
-    probes: Sequence[Probe],
-    prober: Prober,
-    *,
-    sink: Sink | None = None,
-    label: str = "Auditing chains",
-) -> Observations:
-    """Try every probe on every problem."""
-    observer = Observer(reward, probes, prober, sink)
-    observer.run_all([Problem(prober, each) for each in by_problem(chains).values()], label)
-    return observer.seen
 
 
 class Observer:

@@ -1,4 +1,4 @@
-"""Where rows come from: a file, a folder, standard input or the Hub. All of them stream."""
+"""Where rows come from: a file, a folder, standard input or the Hub."""
 
 import io
 import json
@@ -14,13 +14,13 @@ from rewardvet.corpus.decoding import text_lines, unzipped
 from rewardvet.corpus.json_rows import document_rows, line_rows
 from rewardvet.corpus.rows import MOST_ROW_CHARACTERS, TOO_LARGE, RawRow, RowError, Warnings
 from rewardvet.corpus.table_rows import table_rows
+from rewardvet.corpus.workbooks import workbook_rows
 from rewardvet.errors import InputError
 
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods")
 
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
     b"BZh9": "compressed with bzip2",
     b"\xfd7zXZ": "compressed with xz",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
@@ -105,6 +105,8 @@ def _stream_rows(
         in_place = stream is file and file.seekable()
         # Parquet's index is at its end, so a pipe or a gzipped file has to be read whole.
         return _parquet_rows(file if in_place else io.BytesIO(stream.read()), name)
+    if head.startswith(_WORKBOOKS):
+        return workbook_rows(io.BytesIO(stream.read()), name, warnings, named)
     encoding = json.detect_encoding(head)
     kind = next((kind for mark, kind in _OTHER_FORMATS.items() if head.startswith(mark)), None)
     if kind or head.decode(encoding, "replace").count("\0") > 4:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from rewardvet.corpus.fields import KNOWN_NAMES, normal_name
@@ -20,7 +20,7 @@ from rewardvet.corpus.sheets import unguard_cell
 from rewardvet.errors import InputError
 
 _DELIMITERS = ",\t;|"
-_HEADER_WITHIN = 30
+HEADER_WITHIN = 30
 # Semicolons come from places where these marks may have the opposite meaning.
 _EITHER_MARK = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?\s*')
@@ -32,26 +32,40 @@ def table_rows(
     """`named` are column names that the user gave, which help to find the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
     lines = _bounded(lines, name)
-    head = list(islice(lines, _HEADER_WITHIN))
-    skipped, delimiter = _find_header(head, KNOWN_NAMES | {normal_name(n) for n in named})
+    head = list(islice(lines, HEADER_WITHIN))
+    skipped, delimiter = _find_header(head, named)
     # With "a, b" for a header, a quoted cell follows a space too.
     spaced = delimiter != "\t" and delimiter + " " in "".join(head[skipped : skipped + 1])
     reader = csv.reader(
         chain(head[skipped:], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
     )
+
+    def read() -> Iterator[tuple[str, list[str]]]:
+        while True:
+            place = f"{name}, line {skipped + reader.line_num + 1}"
+            try:
+                cells = next(reader, None)
+            except csv.Error as error:
+                fault = TOO_LARGE if "limit" in str(error) else f"a quote is out of place ({error})"
+                # Past a stray quote there is no telling where rows begin, so none can be skipped.
+                raise InputError(
+                    f"{place}: {fault}. Put the cell in quotes, and double the quotes inside it."
+                ) from None
+            if cells is None:
+                return
+            if delimiter == ";" and any(map(_EITHER_MARK.fullmatch, cells)):
+                warnings["rows with a number like 1.234 or 1,234, read as English writes it"] += 1
+            yield place, cells
+
+    yield from rows_under_header(read(), warnings)
+
+
+def rows_under_header(
+    lines: Iterable[tuple[str, list[str]]], warnings: Warnings
+) -> Iterator[RawRow]:
+    """Each line is a place and its cells. The first that is not blank is the header."""
     header: list[str] = []
-    while True:
-        place = f"{name}, line {skipped + reader.line_num + 1}"
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            fault = TOO_LARGE if "limit" in str(error) else f"a quote is out of place ({error})"
-            # Past a stray quote there is no telling where rows begin, so none can be skipped.
-            raise InputError(
-                f"{place}: {fault}. Put the cell in quotes, and double the quotes inside it."
-            ) from None
-        if cells is None:
-            return
+    for place, cells in lines:
         if not "".join(cells).strip("\x1a \t\n\u00a0"):
             continue
         if not header:
@@ -59,9 +73,13 @@ def table_rows(
         elif [cell.strip().lstrip("\ufeff") for cell in cells] == header:
             warnings["repeats of the header, left out"] += 1
         else:
-            if delimiter == ";" and any(map(_EITHER_MARK.fullmatch, cells)):
-                warnings["rows with a number like 1.234 or 1,234, read as English writes it"] += 1
             yield RawRow(place, _fields(header, cells, warnings))
+
+
+def known_names(cells: Iterable[str], named: Collection[str]) -> int:
+    """How many of the cells name a field."""
+    names = {normal_name(cell.strip().strip('"')) for cell in cells}
+    return len(names & (KNOWN_NAMES | set(map(normal_name, named))))
 
 
 def _bounded(lines: Iterator[str], name: str) -> Iterator[str]:
@@ -71,7 +89,7 @@ def _bounded(lines: Iterator[str], name: str) -> Iterator[str]:
         yield line
 
 
-def _find_header(head: list[str], known: Collection[str]) -> tuple[int, str]:
+def _find_header(head: list[str], named: Collection[str]) -> tuple[int, str]:
     """The line with most known names, and its delimiter. Failing that, the first of the widest."""
     delimiters = _DELIMITERS
     start = 0
@@ -81,8 +99,7 @@ def _find_header(head: list[str], known: Collection[str]) -> tuple[int, str]:
     for index in range(start, len(head)):
         for delimiter in delimiters:
             cells = head[index][:10_000].split(delimiter)
-            names = {normal_name(cell.strip().strip('"')) for cell in cells}
-            hits = sum(name in known for name in names)
+            hits = known_names(cells, named)
             rank = (hits, len(cells) if not hits and best[1] < 2 else 0)
             if rank > best:
                 best, choice = rank, (index, delimiter)
