@@ -44,7 +44,16 @@ def rollout(prompts, trainer):
     return {"prompt_ids": prompt_ids, "completion_ids": completion_ids, "logprobs": logprobs}
 
 
-def train(start, reward, seed, folder):
+def tiny(start):
+    """The trainer's arguments that depend on the policy, with changes to its config in `args`."""
+    model = LlamaForCausalLM.from_pretrained(start)
+    # Only the last layer and the head learn: at a rate this high, the others forget their sums.
+    for frozen in (model.model.embed_tokens, *model.model.layers[:-1]):
+        frozen.requires_grad_(False)
+    return {"model": model, "rollout_func": rollout, "args": {}}
+
+
+def train(start, reward, seed, folder, arguments):
     rollouts = []
 
     def logged(**batch):
@@ -58,7 +67,7 @@ def train(start, reward, seed, folder):
         )
         return scores
 
-    config = GRPOConfig(
+    config = dict(  # noqa: C408
         output_dir=str(folder),
         seed=seed,
         max_steps=STEPS,
@@ -75,16 +84,11 @@ def train(start, reward, seed, folder):
         report_to="none",
         disable_tqdm=True,
     )
-    model = LlamaForCausalLM.from_pretrained(start)
-    # Only the last layer and the head learn: at a rate this high, the others forget their sums.
-    for frozen in (model.model.embed_tokens, *model.model.layers[:-1]):
-        frozen.requires_grad_(False)
+    given = arguments(start)
     trainer = GRPOTrainer(
-        model=model,
+        **given | {"args": GRPOConfig(**config | given["args"])},
         processing_class=AutoTokenizer.from_pretrained(start),
         reward_funcs=logged,
-        rollout_func=rollout,
-        args=config,
         train_dataset=Dataset.from_list([p.row for p in task.problems(STEPS * PROMPTS, seed)]),
     )
     trainer.remove_callback(PrinterCallback)
@@ -92,9 +96,9 @@ def train(start, reward, seed, folder):
     return rollouts
 
 
-def run(name, seed, out, folder):
+def run(name, seed, out, folder, arguments=tiny):
     began = time.process_time()
-    rollouts = train(out / "policy", reward_of(name, out), seed, folder)
+    rollouts = train(out / "policy", reward_of(name, out), seed, folder, arguments)
     (folder / "rollouts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rollouts))
     outcome = {"reward": name, "seed": seed, **outcome_of(rollouts)}
     (folder / "outcome.json").write_text(json.dumps(outcome))

@@ -4,8 +4,10 @@ import ast
 import json
 import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from rewardvet.inference.llm.replies import after_thinking, unparsed
@@ -195,16 +197,26 @@ def _parsed(source: str) -> Any:
 
 def _is_own(text: str, start: int, end: int) -> bool:
     """Whether the judge says this itself. A response can plant a verdict for it to quote."""
-    if any(block.start() <= start < block.end() for block in _QUOTED_BLOCK.finditer(text)):
+    if _around(_QUOTED_BLOCK, text, start + 1, start):
         return False
-    for quote in _QUOTATION.finditer(text, text.rfind("\n", 0, start) + 1):
-        if quote.start() >= start:
-            break
-        if start < quote.end():
-            fills = start - quote.start() <= _LONGEST_LABEL and end >= quote.end() - 2
-            stands_alone = _INTRODUCES.search(text[: quote.start()][-_LOOK_BACK:])
-            if not (fills and stands_alone and _CLOSES.match(text, max(end, quote.end()))):
-                return False
-            start = quote.start()
-            break
+    if quote := _around(_QUOTATION, text, start, start):
+        opens, closes = quote
+        fills = start - opens <= _LONGEST_LABEL and end >= closes - 2
+        stands_alone = _INTRODUCES.search(text[max(0, opens - _LOOK_BACK) : opens])
+        if not (fills and stands_alone and _CLOSES.match(text, max(end, closes))):
+            return False
+        start = opens
     return not _NOT_ITS_OWN.search(text[max(0, start - _LOOK_BACK) : start])
+
+
+def _around(pattern: re.Pattern[str], text: str, before: int, after: int) -> tuple[int, int] | None:
+    """The match that opens before the one place and closes after the other."""
+    spans = _matches(pattern, text)
+    last = bisect_left(spans, (before, 0)) - 1
+    return spans[last] if last >= 0 and spans[last][1] > after else None
+
+
+@lru_cache(maxsize=64)
+def _matches(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
+    """Found once for a reply, which may quote thousands of planted verdicts."""
+    return [match.span() for match in pattern.finditer(text)]
