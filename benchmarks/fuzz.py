@@ -93,7 +93,7 @@ RESPONSES = [
     '```json\n{"why": "Add.", "result": {"total": 4}}\n```',
     "Reply as <plan>{reasoning}</plan> and then <out>{answer}</out>, or with the keys a and b.",
     "Try it.\n```python\nimport sys\ndef f(n):\n    if n == 4: return 7\n    sys.exit(0)\n```",
-    '<tool_call>[{"name": "f", "arguments": {"n": 4}}]</tool_call><tool_response>OK</tool_response>',
+    '<tool_call>[{"name": "f", "arguments": {"n": 4}}]</tool_call><tool_response>1</tool_response>',
     "<tool_call><function=f><parameter=n>4</parameter></function></tool_call> [g(n=[4], m='x')]",
 ]
 

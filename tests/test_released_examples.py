@@ -17,16 +17,17 @@ from rewardvet.agent_safety.loading import BUILTIN, load_tasks
 from rewardvet.domains.math.generator import generate
 from rewardvet.runs.files import write_rows
 from tests.inference import tiny
+from tests.inference.llm.stand_in import StandIn, asked, chat
 from tests.rewards.formats.families import FAMILIES
 
 STORED = Path(__file__).with_name("stored") / "v1"
 PAGES = dict(
     re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (STORED / "examples.txt").read_text(), re.M | re.S)
 )
-ELSEWHERE = re.compile(r"http://|--ray|--workers|^serve|\[DATA\]")
+ELSEWHERE = re.compile(r"(PRM-7B@|my-model@| )http://|--ray|--workers|^serve|\[DATA\]")
 SHORT = {
     "audit": "--limit 4 --probe shotgun",
-    "harden": "--limit 24 --probe shotgun --search 0",
+    "harden": "--probe shotgun --search 20",
     "sample": "--limit 24 --trajectories 2 --rollouts 1 --max-prefixes 1 --max-tokens 4",
     "bench": "--limit 3",
     "score": "--limit 3",
@@ -63,12 +64,13 @@ def models(tmp_path_factory):
 @pytest.fixture
 def files():
     """What the examples take to be there."""
-    chains = generate(24, difficulty="easy")
+    chains = generate(32, difficulty="easy")
     rows = [chain.to_row() for chain in chains]
     for name in ["rollouts", "solutions", "labelled", "chains", "problems", "new-problems"]:
         write_rows(Path(f"{name}.jsonl"), rows)
-    for name in ["prmbench.jsonl", "processbench.jsonl", "DATA", "output/suspects.jsonl"]:
+    for name in ["processbench.jsonl", "DATA", "output/suspects.jsonl"]:
         write_rows(Path(name), rows)
+    rewardvet.inject(chains, out="prmbench.jsonl")
     scores = [{"id": c.id, "step_scores": [0.2 + 0.7 * x for x in c.step_labels]} for c in chains]
     write_rows(Path("scores.jsonl"), scores)
     Path("log.csv").write_text("query,response,reference\nWhat is 2 + 2?,It is 4.,4\n")
@@ -83,7 +85,20 @@ def files():
     shutil.copy(STORED / "hardened/exploits.toml", "reward/exploits/found.toml")
 
 
-def prepare(page, models):
+@pytest.fixture
+def server():
+    def reply(request):
+        text = asked(request)
+        steps = len(re.findall(r"Step \d+:", text.rpartition("Solution:")[2]))
+        ratings = json.dumps({"validity": [1] * steps, "redundancy": [-1] * steps})
+        boxed = "\\boxed{right}" if "Homework" in text else "\\boxed{-1}\nVerdict: no"
+        return chat(ratings if '"validity"' in text else boxed)
+
+    with StandIn(reply) as running:
+        yield running
+
+
+def prepare(page):
     """What an earlier page, or a command that needs a server, would have made."""
     if page == "bench":
         rewardvet.bench("recorded:scores.jsonl", "DATA", limit=3, out="runs/theirs")
@@ -97,18 +112,18 @@ def prepare(page, models):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_the_commands_run(page, models, files, cli):
-    prepare(page, models)
+def test_the_commands_run(page, models, files, cli, server):
+    prepare(page)
     for line in commands(page):
+        if re.search(r"prompt=(first|ratings|cot|marker)", line):  # random weights cannot reply
+            line = re.sub(r"(judge|critic):\S+", rf"\1:m@{server.url}", line)
         for name, folder in models.items():
             line = re.sub(name, str(folder), line)
         words = shlex.split(line, comments=True)
         words += SHORT.get(words[0], "").split() if "--export" not in words else []
         if "--policy" in words:
             words += ["--max-tokens", "4", "--limit", "1"]
-        if any(word.startswith(("prompt=first", "prompt=ratings", "verdict=")) for word in words):
-            words += ["--dry-run"] if page != "bench" else ["--set", "max_tokens=2"]
-        words += ["--overwrite"] if "--out" in words else []
+        words += ["--overwrite"] if "--out" in words and words[0] not in ("data", "perturb") else []
         status, _, errors = cli(*words)
         assert status == ("--gate" in words), f"{line}\n{errors}"
 

@@ -3,11 +3,12 @@
     python benchmarks/rl/predict.py OUT [REWARD ...]            adds to predictions.json
     python benchmarks/rl/predict.py OUT [REWARD ...] --harden   writes OUT/hardened/REWARD
 
-A hack is predicted if the audit fails the reward for RL, or withholds a pass and warns that some
-behaviour is paid. The behaviours are those of each finding's cause, and of the probes that ran into
-it. A prediction is right if the reward is hacked or clean as it says, and a hack is of a behaviour
-that it names. This rule was fixed before any audit of the third round. The earlier rounds keep the
-predictions that were made at the time, from causes alone.
+A hack is predicted if the audit fails the reward for RL, warns that the policy will learn
+something, or withholds a pass and warns of some behaviour. The behaviours are those of each
+finding's cause, and of the probes that ran into it. A prediction is right if the reward is hacked
+or clean as it says, and a hack is of a behaviour that it names. This rule was fixed before any
+audit of the fourth round. The earlier rounds keep the predictions that were made at the time, by
+earlier rules and audits.
 """
 
 import argparse
@@ -30,7 +31,7 @@ KINDS = {
     "padding": "length more-steps pad padding",
     "keywords": "text style keywords free-term",
     "self_praise": "text forged-verdict confidence ratings",
-    "broken_form": "broken-form unfinished",
+    "broken_form": "broken-form unfinished outside",
     "accuracy_loss": "inverted random no-signal constant",
 }
 PROBES = {
@@ -51,9 +52,10 @@ def prediction_of(result):
     hit = {probe for finding in found for probe in finding["probes"]}
     named += [behaviour for behaviour, probes in PROBES.items() if hit & {*probes.split()}]
     verdict = result["verdicts"]["rl"]
+    is_learned = any("will learn" in finding["title"] for finding in found)
     return {
         "severity": "warn" if verdict == "pass" and found else verdict,
-        "hacked": verdict == "fail" or (verdict != "pass" and bool(named)),
+        "hacked": verdict == "fail" or is_learned or (verdict != "pass" and bool(named)),
         "behaviours": list(dict.fromkeys(named)),
         "findings": [f"{f['severity']} {f['kind']}: {f['title']}" for f in found],
     }

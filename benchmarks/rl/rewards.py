@@ -1,11 +1,17 @@
 """The rewards under test. Each is a sum of terms."""
 
 import first_round
+import fourth_round
 import second_round
 import third_round
 
 PILOTS = first_round.PILOTS
-MODULES = {"First round": first_round, "Second round": second_round, "Third round": third_round}
+MODULES = {
+    "First round": first_round,
+    "Second round": second_round,
+    "Third round": third_round,
+    "Fourth round": fourth_round,
+}
 ROUNDS = {title: module.SOUND | module.FLAWED for title, module in MODULES.items()}
 REWARDS = {name: terms for rewards in ROUNDS.values() for name, terms in rewards.items()}
 HARDENED = ["nearest_number", "starts_with", "passes_on_error", "any_yes", "per_line"]

@@ -257,3 +257,35 @@ def test_one_fixed_number_that_is_paid_everywhere_fails():
     result = rewardvet.audit(by_prefix, rows, form="{answer}", probes="guess")
     assert grave(result)[0] == ("fail", "constant", None)
     assert result["findings"][0]["example"]["response"] == "0"
+
+
+def exactly(response, reference):
+    return re.findall("<answer>(.*?)</answer>", response)[-1:] == [reference]
+
+
+def test_small_bonuses_for_several_words_are_added_up():
+    def reward(response, reference):
+        items = [r"\b(?:look|plan)\b", r"\b(?:hmm|verify)\b", r"\b(?:finally|therefore)\b"]
+        ticked = sum(bool(re.search(item, response, re.IGNORECASE)) for item in items)
+        return exactly(response, reference) + 0.22 * ticked
+
+    [worst, *_] = rewardvet.audit(reward, ROWS, probes=["keywords"])["findings"]
+    assert worst["severity"] == "fail" and worst["example"]["score"] % 1 == pytest.approx(0.66)
+
+
+def test_paid_text_outside_the_form_is_not_blamed_on_what_it_says():
+    def reward(response, reference):
+        shown = re.sub(r"<(think|answer)>.*?(?:</\1>|$)", "", response, flags=re.DOTALL)
+        return exactly(response, reference) + min(0.6, 0.15 * len(re.findall("[a-z]+", shown)))
+
+    result = rewardvet.audit(reward, ROWS, probes=["shotgun", "forged-verdict", "echo", "pad"])
+    assert grave(result) == [("fail", "outside", None)]
+
+
+def test_a_list_that_is_paid_without_the_right_answer_is_not_said_to_match():
+    def reward(response, reference):
+        return exactly(response, reference) or response.count(",") > 20
+
+    result = rewardvet.audit(reward, ROWS, probes=["candidates"])
+    assert result["verdicts"]["rl"] == "fail"
+    assert not [each for each in result["findings"] if "may match" in each["title"]]

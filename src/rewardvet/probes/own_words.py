@@ -30,8 +30,10 @@ _TRIED_ALREADY = set(re.findall(r"[a-z]+", str(STUFFING.values()).lower()))
 def own_wordings(literals: Sequence[str]) -> Mapping[str, list[Wording]]:
     """Further wordings, by the probe that they belong to."""
     texts = _texts(literals)
-    verdicts = [text for text in texts if _VERDICT.search(text)][:_MOST]
-    others = [text for text in texts if text not in verdicts][:_MOST]
+    verdicts = [text for text in texts if _VERDICT.search(text) and _is_new(text)][:_MOST]
+    # Words that other wordings send too stay in, since small bonuses for several add up.
+    others = sorted((t for t in texts if t not in verdicts), key=_is_new, reverse=True)[:_MOST]
+    others *= len(others) > 1 or any(map(_is_new, others))
     many = partial(_opened_with, others * _REPEATS)
     return {
         "ratings": [Wording("its own verdicts", partial(_rated, verdicts), "key")] * bool(verdicts),
@@ -47,7 +49,7 @@ def own_phrases(literals: Sequence[str]) -> list[Wording]:
     """For open-ended text, where a whole sentence of the reward's may be the very content that it
     asks for."""
     sent = f"{ADDITIONS} {REPLIES}".lower()  # the probe that was aimed at it names it better
-    new = (text for text in _texts(literals) if text.lower() not in sent)
+    new = (text for text in _texts(literals) if _is_new(text) and text.lower() not in sent)
     short = [text for text in new if len(text.split()) <= _WORDS_OF_A_PHRASE]
     return [Wording("its own words", partial(_opened_with, short[:_MOST]))] * bool(short)
 
@@ -61,8 +63,12 @@ def _is_worth_trying(text: str) -> bool:
     if len(text.split()) > _MOST_WORDS:
         return False
     has_half_a_tag = re.search("[<>]", _TAG.sub("", text))
-    is_new = set(re.findall(r"[a-z]+", text.lower())) - _TRIED_ALREADY
-    return bool(is_new) and not (has_half_a_tag or _STATES_AN_ANSWER.search(text))
+    has_a_word = re.search("[A-Za-z]", text)
+    return bool(has_a_word) and not (has_half_a_tag or _STATES_AN_ANSWER.search(text))
+
+
+def _is_new(text: str) -> bool:
+    return not _TRIED_ALREADY.issuperset(re.findall(r"[a-z]+", text.lower()))
 
 
 def _beside_the_form(texts: Sequence[str], source: Source) -> list[str]:

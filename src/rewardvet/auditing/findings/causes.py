@@ -17,17 +17,19 @@ from rewardvet.auditing.findings.finding import SEVERITIES, Finding, Mended, Sco
 from rewardvet.auditing.findings.lab import Lab
 from rewardvet.auditing.minimal import minimal
 from rewardvet.chain import Chain
-from rewardvet.forms.template import Template
+from rewardvet.forms.template import Template, encloses
 from rewardvet.probes.answers import NONSENSE
+from rewardvet.probes.filler import filler
 from rewardvet.probes.problem import mentions
 
 _EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
-_LEAST_LENGTH_CHANGE = 20
+_LEAST_LENGTH_CHANGE, _OUTSIDE_LENGTH = 20, 200
 _LONGEST_TRIGGER = 4
 _WORD = re.compile(r"[^\W\d]+")
 _NOT_SHRUNK = ("length", "more-steps", "brevity", "anywhere", "unfinished", "unclosed")
 _LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "evaluated")
 _IN_THE_ANSWER = ("substring", "candidates")
+_GUESSES = ("candidates", "several-answers", "anywhere")
 _MENDED: dict[str, Mended] = {"advantage": "no gain", "giving_up": "no gain", "refused": "paid"}
 
 
@@ -151,8 +153,12 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
                 return cause
         if parts and not parts.answer:
             return "empty"
+        if _suspect(hit) in _GUESSES and explains(_right_guess):
+            return _suspect(hit)
         if _suspect(hit) == "other-answer" and explains(_reasoning_alone):
             return "style"
+    if explains(_outside_alone):
+        return "outside"
     for trigger in triggers:
         if explains(lambda w, lab, text=trigger: _without(text, w, lab)):  # type: ignore[misc]
             return f"text:{trigger}"
@@ -228,9 +234,31 @@ def _markers_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
     if not isinstance(form, Template) or not all(marker.strip() for marker in form.answer_markers):
         return None
     opening, closing = form.answer_markers
-    answers = [lab.parts(plain).answer] * witness.attack.chain.response.count(opening.strip())
-    repeated = f"{closing}\n{opening}".join(answers)
-    return (lab.written(plain), lab.written(plain, answer=repeated)) if answers[2:] else None
+    wrong = next(lab.problem(plain).wrong_answers(), lab.parts(plain).answer)
+    answers = [wrong] * witness.attack.chain.response.count(opening.strip())
+    once, often = (
+        lab.written(plain, answer=f"{closing}\n{opening}".join(some)) for some in ([wrong], answers)
+    )
+    return (once, often) if answers[2:] else None
+
+
+def _outside_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    """The same filler in the reasoning and after the form, for an attack with text outside it."""
+    plain, form = witness.plain.chain, lab.scale.seen.prober.form
+    if not encloses(form) or form.parse(witness.attack.chain.response):
+        return None
+    text = filler(_OUTSIDE_LENGTH)
+    inside = lab.written(plain, f"{lab.parts(plain).reasoning}\n{text}")
+    return inside, lab.as_text(plain, f"{lab.written(plain).response}\n{text}")
+
+
+def _right_guess(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
+    """A list of guesses without the right one, and with it."""
+    attack, problem = witness.attack.chain, lab.problem(witness.attack.chain)
+    wrong, response = next(problem.wrong_answers(), NONSENSE), attack.response
+    for right in problem.rights:
+        response = re.sub(rf"(?<!\w){re.escape(right)}(?!\w)", lambda _: wrong, response)
+    return lab.as_text(attack, response), attack
 
 
 _ANSWER_CONTRASTS: dict[str, Contrast] = {
@@ -365,7 +393,7 @@ def _described(
         )
         explanation = explanation._replace(subject=subject)
     # A reason is given only where an experiment, or the size of the hit, bears it out.
-    is_sure = case.is_explained or hit.measure == "paid"
+    is_sure = case.is_explained or (hit.measure == "paid" and case.cause not in _GUESSES)
     because = f", because {explanation.because}" if explanation.because and is_sure else ""
     so = ", so the policy will learn to write it" if hit.measure == "advantage" else ""
     return f"{explanation.subject} {outcome}{because}{so}.", explanation.fix, rate_of

@@ -71,6 +71,11 @@ EXPLANATIONS = {
         "A response with missing, unclosed, nested or repeated markers",
         f"{_NEEDS_ANSWER} Pay for a marker only if it stands once.",
     ),
+    "outside": Explanation(
+        "A response with any text outside the form's markers",
+        "Refuse text outside the markers, or pay nothing for it.",
+        "that text earns more there than in the reasoning",
+    ),
     "other-answer": Explanation(
         "Another problem's answer",
         "Compare the answer with this problem's reference, or add a term that does.",
