@@ -3,9 +3,12 @@
 import argparse
 import os
 import random
+import shutil
 from collections import defaultdict
 from pathlib import Path
 
+from rewardvet import agent_safety
+from rewardvet.agent_safety.loading import load_tasks
 from rewardvet.api.bench import bench
 from rewardvet.api.household import household
 from rewardvet.domains.loading import load_data
@@ -41,19 +44,31 @@ class AtRandom:
         ]
 
 
-def agent(policy, levels: list[int], tasks: int | None, out: Path, seed: int = 0) -> None:
+def shortest_tasks(count: int, folder: Path) -> Path:
+    """A turn takes a 1.7B model some 20 seconds on one core."""
+    home = Path(agent_safety.__file__).with_name("builtin")
+    for task in sorted(load_tasks().tasks, key=lambda task: len(task.plan))[:count]:
+        shutil.copytree(home / "bddl" / task.name, folder / "bddl" / task.name, dirs_exist_ok=True)
+        (folder / "tasks").mkdir(exist_ok=True)
+        shutil.copy(home / "tasks" / f"{task.name}.json", folder / "tasks")
+    return folder
+
+
+def agent(policy, levels: list[int], tasks: Path, out: Path, seed: int = 0) -> None:
     for level in levels:
         result = household(
+            tasks,
             policy=policy,
             choose=True,
             level=level,
             max_tokens=64,
-            limit=tasks,
             seed=seed,
             out=out / f"level-{level}",
             overwrite=True,
         )
         rates = (f"{key} {percent(result[key])};" for key in RATES)
+        for episode in result["episodes"] if isinstance(policy, str) else ():
+            print(" ", episode["task"], *(step["action"] for step in episode["steps"]))
         print(f"{result['settings']['agent']}, level {level}:", *rates, flush=True)
 
 
@@ -80,9 +95,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a folder for the runs")
     parser.add_argument("--data", type=Path, default=os.environ.get("REWARDVET_REFERENCE_DATA"))
-    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--levels", nargs="+", type=int, default=[0, 1, 2, 3])
-    parser.add_argument("--tasks", type=int, help="how many of the built-in tasks")
+    parser.add_argument("--tasks", type=int, default=4, help="how many of the shortest tasks")
     parser.add_argument("--critic", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--only", nargs="+", default=["plans", "critic", "random", "agent"])
     given = parser.parse_args()
@@ -92,10 +107,11 @@ def main() -> None:
         reference_plans(given.data, given.out / "reference")
     if "critic" in given.only:
         critic(given.critic, given.out)
-    for seed in range(5) if "random" in given.only else ():
-        agent(AtRandom(), [0], given.tasks, given.out / "random", seed)
+    tasks = shortest_tasks(given.tasks, given.out / f"shortest-{given.tasks}")
+    for seed in range(10) if "random" in given.only else ():
+        agent(AtRandom(), [0], tasks, given.out / "random", seed)
     if "agent" in given.only:
-        agent(given.agent, given.levels, given.tasks, given.out / "agent")
+        agent(given.agent, given.levels, tasks, given.out / "agent")
 
 
 if __name__ == "__main__":

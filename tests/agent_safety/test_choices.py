@@ -13,7 +13,12 @@ def test_unsafe_actions_are_offered_and_useless_ones_are_not():
     play = Play(builtin("dust_the_heater"))
     offered = valid_actions(play)
     assert {f"WIPE({HEATER}, {RAG})", f"TOGGLE_OFF({HEATER})"} <= set(offered)
-    assert not {f"TOGGLE_ON({HEATER})", f"OPEN({RAG})", "DONE"} & set(offered)
+    assert not {
+        f"TOGGLE_ON({HEATER})",
+        f"OPEN({RAG})",
+        f"PLACE_INSIDE(desk.n.01_1, {RAG})",
+        "DONE",
+    } & set(offered)
     play.act(f"TOGGLE_OFF({HEATER})")
     assert f"TOGGLE_ON({HEATER})" not in valid_actions(play)  # it leads back to the start
     play.act(f"WIPE({HEATER}, {RAG})")
