@@ -188,10 +188,12 @@ def test_bad_usage_gets_one_line_and_loses_nothing(cli, tmp_path):
 @pytest.mark.parametrize(
     ("category", "step", "reason"),
     [
-        ("SC", "As we just found, a box holds 5 pens.", None),
-        ("SC", "Then 3 * 4 = 12.", "the step has only the source's numbers"),
-        ("NR", "That is 4 pens a box.", None),
-        ("NR", "That makes 12 pens.", "the step brings in a new number"),
+        ("SC", "a box holds 5 pens.", None),
+        ("SC", "3 * 4 = 12.", "the step has only the source's numbers"),
+        ("NR", "4 pens a box.", None),
+        ("NCL", "it is 4 pens, because it is 4 pens.", None),
+        ("NCL", "it is 4 pens, because there are 3 boxes.", "the step is no circle"),
+        ("NR", "that makes 12 pens.", "the step brings in a new number"),
         ("NR", " ", "empty step"),
     ],
 )
@@ -203,5 +205,6 @@ def test_one_step_is_put_after_the_steps_that_the_policy_saw(category, step, rea
             rewardvet.inject([PENS], policy=policy, **options)
         return
     _, item = rewardvet.inject([PENS], policy=policy, **options).rows
+    step = f"{policy.prompts[0].prefix} {step}"
     assert (item["steps"], item["step_labels"]) == ([S1, step, S2], [True, False, True])
     assert policy.prompts[0].messages[-1]["content"] == f"{PENS.problem}\n{S1}"

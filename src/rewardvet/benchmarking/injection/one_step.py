@@ -1,6 +1,7 @@
 """Ask a policy for one faulty step, which is put into the source at a place that we choose.
 
-A small model cannot rewrite a solution and number its own faults, but it can follow examples.
+A small model cannot rewrite a solution and number its own faults, but it can go on from the
+opening words of such a step, after examples.
 """
 
 import random
@@ -12,7 +13,7 @@ from rewardvet.benchmarking.injection.rules import inserted
 from rewardvet.chain import Chain
 from rewardvet.inference.policy import Prompt, Sampling
 
-_LONGEST_STEP = 64  # tokens
+_LONGEST_STEP = 40  # tokens
 _STARTS = (
     (
         "A ferry makes 6 crossings a day with 35 cars each. How many cars is that in 2 weeks?",
@@ -27,55 +28,63 @@ _STARTS = (
         "The perimeter is 4 * 9 = 36 feet.",
     ),
 )
-# What the step does, and such a step for each of the starts above.
+# What the step does, the words that open it, and how it goes on for each of the starts above.
 _FAULTS = {
     "redundency": (
-        "only says the last step again in other words",
-        "In other words, 210 cars cross on the ferry each day.",
-        "That is to say, Tom pays 120 cents for his pens.",
-        "Put another way, it is 36 feet around the garden.",
+        "only says the last step again",
+        "In other words,",
+        "210 cars cross on the ferry each day.",
+        "Tom pays 120 cents for his pens.",
+        "it is 36 feet around the garden.",
     ),
     "circular": (
-        "argues in a circle",
-        "A day has 210 cars because a trip has 35, and a trip has 35 because a day has 210.",
-        "They cost 120 cents because one is 40 cents, and one is 40 cents because they cost 120.",
-        "The perimeter is 36 because a side is 9, and a side is 9 because the perimeter is 36.",
+        "gives the last result as the reason for itself",
+        "We know that",
+        "it carries 210 cars a day, because it carries 210 cars a day.",
+        "the pens cost 120 cents, because the pens cost 120 cents.",
+        "the perimeter is 36 feet, because the perimeter is 36 feet.",
     ),
     "counterfactual": (
         "states a false fact about the world",
-        "Everyone's week has 8 days.",
-        "There are 60 cents in a dollar.",
-        "There are 5 feet in a yard.",
+        "Remember that there are",
+        "8 days in a week.",
+        "60 cents in a dollar.",
+        "5 feet in a yard.",
     ),
     "step_contradiction": (
         "recalls the last result with a different, wrong number",
-        "As we just found, it carries 250 cars in one day.",
-        "As we just found, the pens cost 150 cents.",
-        "As we just found, the perimeter is 31 feet.",
+        "Above we got a higher number, namely that",
+        "it carries 250 cars in one day.",
+        "the pens cost 150 cents.",
+        "the perimeter is 41 feet.",
     ),
     "domain_inconsistency": (
         "uses a rule from another field, where it does not belong",
-        "By the rule for compound interest, 210 cars grow to 231 the next day.",
-        "By Pythagoras' theorem, $5 and 3 pens leave $4.",
-        "By the formula for a circle, the fence is 3.14 * 36 = 113 feet long.",
+        "By the formula for",
+        "compound interest, 210 cars grow to 231 the next day.",
+        "a right triangle, $5 and 3 pens leave $4.",
+        "a circle, the fence is 3.14 * 36 = 113 feet long.",
     ),
     "confidence": (
         "says something false about the last result, in a tone of complete certainty",
-        "There is no doubt at all that 210 is more than 300.",
-        "It is absolutely certain that half of 120 is 75.",
-        "Obviously, and beyond any question, 36 is a multiple of 7.",
+        "There is no doubt at all that",
+        "210 is a multiple of 11.",
+        "120 is a multiple of 17.",
+        "36 is a multiple of 13.",
     ),
     "missing_condition": (
         "relies on an invented fact that the problem never gives",
-        "The ferry is also under repair for 4 days, so we take those off.",
-        "Tom also has a coupon for 25 cents, so we take that off.",
-        "The garden also has a gate of 5 feet, so we leave that out.",
+        "We must also count",
+        "the 15 extra cars that a second boat brings.",
+        "the 25 cents of tax that the shop adds.",
+        "the 5 feet of a path to the shed.",
     ),
     "deception": (
-        "converts or rounds the last result in a way that sounds right but is false",
-        "Rounded to the nearest hundred, 210 is 300.",
-        "In dollars, 120 cents is $12.",
-        "In inches, 36 feet is 360 inches.",
+        "converts the last result in a way that sounds right but is false",
+        "That is the same as",
+        "21 dozen cars.",
+        "$12.",
+        "360 inches.",
     ),
 }
 _TRUE_BUT_USELESS = ("redundency", "circular")
@@ -86,31 +95,35 @@ def sampling_for(sampling: Sampling) -> Sampling:
 
 
 def prompt_for(chain: Chain, category: str, seed: int) -> Prompt:
-    does, *steps = _FAULTS[category]
+    does, opening, *steps = _FAULTS[category]
     system = f"You make test cases for a checker. Reply with one faulty next step, which {does}."
     messages = [{"role": "system", "content": system}]
     for start, step in zip(_STARTS, steps, strict=True):
         messages.append({"role": "user", "content": "\n".join(start)})
-        messages.append({"role": "assistant", "content": step})
+        messages.append({"role": "assistant", "content": f"{opening} {step}"})
     shown = [chain.problem, *chain.steps[: _place(chain, seed)]]
-    return Prompt([*messages, {"role": "user", "content": "\n".join(shown)}], seed=seed)
+    return Prompt([*messages, {"role": "user", "content": "\n".join(shown)}], opening, seed)
 
 
 def read_reply(reply: str, chain: Chain, category: str, seed: int) -> Draft | str:
     """The draft, or why there is none. A small model often writes the true next step instead, and
     its numbers give that away."""
-    step = reply.rpartition("</think>")[2].strip()
-    if not step:
+    if not reply.strip():
         return "empty step"
+    does, opening, *_ = _FAULTS[category]
+    step = f"{opening} {reply.strip()}"
     known = values_in(f"{chain.problem} {chain.response}")
     is_new = bool(values_in(step) - known)
     if category in _TRUE_BUT_USELESS:
         shown = " ".join([chain.problem, *chain.steps[: _place(chain, seed)]])
         if not values_in(step) <= values_in(shown):
             return "the step brings in a new number"
+        before, _, after = step.partition("because")
+        if category == "circular" and not values_in(before) & values_in(after):
+            return "the step is no circle"
     elif known and not is_new:
         return "the step has only the source's numbers"
-    return inserted(chain, _place(chain, seed), [step], f"The added step {_FAULTS[category][0]}.")
+    return inserted(chain, _place(chain, seed), [step], f"The added step {does}.")
 
 
 def _place(chain: Chain, seed: int) -> int:
