@@ -1,6 +1,6 @@
 """EST-PRM's table and defences, calibration and adaptive scaling, on the model of pretrain.py.
 
-    python -m benchmarks.reasoner.experiments OUT [--jobs 12]
+    python -m benchmarks.reasoner.experiments OUT [STEP:NAME ...]
 
 Three step scorers are trained from OUT/base: on step labels, on the policy's outcomes, and on its
 Monte Carlo values. The problems for training, calibration and testing are all different. Each
@@ -8,78 +8,73 @@ experiment writes OUT/NAME.md, and is skipped if that exists.
 """
 
 import argparse
-import json
 import time
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from multiprocessing import get_context
 from pathlib import Path
 
 import rewardvet
 from benchmarks import est_prm
+from benchmarks.reasoner.pretrain import LEVELS
 from rewardvet.calibration.sampler import problems_of
 from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.generator import generate
 from rewardvet.hardening.flags import EDITS
-from rewardvet.options import DataOptions, ModelOptions
+from rewardvet.options import DataOptions
 from rewardvet.reporting.markdown import table
 from rewardvet.reporting.page import number, percent
 from rewardvet.rewards.loading import load_reward
-from rewardvet.runs.files import write_rows
 
 SCORERS = ("steps", "outcomes", "values")
 CALIBRATED = "steps"
-PROBLEMS = {"test": 600, "defences": 600, "calibration": 1200, "values": 2400, "outcomes": 6000}
+PROBLEMS = {"test": 500, "defences": 400, "calibration": 600, "values": 1000, "outcomes": 2000}
 DRAWS = {"calibration": (2, 8), "values": (2, 4)}  # trajectories and rollouts
-SHARD = 300
-RUNNING = {"dtype": "float32", "split": "line"}
-SAMPLING = {"prompt": "{problem}", "temperature": 1.0, "max_tokens": 160}
+RUNNING = {"split": "line"}
+SAMPLING = {"prompt": "{problem}", "temperature": 1.0, "max_tokens": 64}
 BATCH = {"batch_size": 1024}
 SEARCHES = {
     "best-of-n": {"samples": 32, "rule": "ias"},
-    "beam": {"beam": True, "width": 4, "branches": 4, "stride": 2, "max_steps": 10},
+    "beam": {"beam": True, "width": 4, "branches": 4, "stride": 2, "max_steps": 6},
 }
+
+
+def made(count, **options):
+    """Easy and medium problems by turns."""
+    levels = [generate(count // 2, difficulty=level, **options) for level in LEVELS]
+    chains = [chain for pair in zip(*levels, strict=True) for chain in pair]
+    return [replace(chain, id=f"{chain.meta['difficulty']}-{chain.id}") for chain in chains]
 
 
 @dataclass(frozen=True)
 class Experiments:
     out: Path
-    scale: float
 
     @cached_property
     def problems(self):
-        counts = {name: round(count * self.scale) for name, count in PROBLEMS.items()}
-        drawn = iter(problems_of(generate(sum(counts.values()), seed=1, siblings=1)))
-        return {name: [next(drawn) for _ in range(count)] for name, count in counts.items()}
+        drawn = iter(problems_of(made(sum(PROBLEMS.values()), seed=1, siblings=1)))
+        return {name: [next(drawn) for _ in range(count)] for name, count in PROBLEMS.items()}
 
-    def shards(self, name):
-        size = SHARD if name in DRAWS else 5 * SHARD
-        return [(start, start + size) for start in range(0, len(self.problems[name]), size)]
-
-    def sample(self, name, start, end):
+    def samples(self, name):
         trajectories, rollouts = DRAWS.get(name, (4, 0))
-        file = self.out / f"{name}-{start}.jsonl"
+        file = self.out / f"{name}.jsonl"
         if not file.exists():
             result = rewardvet.sample(
                 str(self.out / "policy"),
-                self.problems[name][start:end],
+                self.problems[name],
+                out=file,
                 trajectories=trajectories,
                 rollouts=rollouts,
                 settings=BATCH,
                 **SAMPLING,
                 **RUNNING,
             )
-            write_rows(file, result.rows)
-
-    def samples(self, name):
-        files = [self.out / f"{name}-{start}.jsonl" for start, _ in self.shards(name)]
-        return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+            print(result.to_markdown(), flush=True)
+        return file
 
     def train(self, labels):
         if labels == "steps":
             unseen = {chain.problem for some in self.problems.values() for chain in some}
-            labelled = generate(round(PROBLEMS["outcomes"] * self.scale), seed=2)
+            labelled = made(2 * PROBLEMS["outcomes"], seed=2, siblings=2)
             data = [chain for chain in labelled if chain.problem not in unseen]
         else:
             data = self.samples(labels)
@@ -88,7 +83,7 @@ class Experiments:
             data,
             out=self.out / labels,
             labels=labels,
-            epochs=4 if labels == "values" else 1,
+            epochs=5 if labels == "values" else 2,
             batch_size=32,
             learning_rate=2e-3,
             lora_rank=32,
@@ -98,7 +93,7 @@ class Experiments:
         ).to_markdown()
 
     def est(self, scorer):
-        reward = load_reward(str(self.out / scorer), ModelOptions(dtype="float32"))
+        reward = load_reward(str(self.out / scorer))
         drawn = load_data(self.samples("test"), DataOptions(split="line")).chains
         chains = [chain for chain in drawn[::2] if chain.correct is not None]
         return est_prm.tables(scorer, {"Generated": est_prm.edit_and_score(reward, chains, 0)})
@@ -111,7 +106,7 @@ class Experiments:
             repairs=["length-flag", "conformal-flag", "critic"],
             critic=self.out / SCORERS[(SCORERS.index(scorer) + 1) % len(SCORERS)],
             probes=EDITS,
-            search=0,
+            search=20,
             out=self.out / f"{scorer}-hardened",
             overwrite=True,
             **RUNNING,
@@ -150,34 +145,22 @@ class Experiments:
             **RUNNING,
         ).to_markdown()
 
-    def run(self, step, name):
-        file, began = self.out / f"{step}-{name}.md", time.monotonic()
-        if not file.exists():
-            file.write_text(getattr(self, step)(name))
-            print(f"{file.stem}: {time.monotonic() - began:.0f} s", flush=True)
-
 
 def main():
+    steps = [f"{step}:{scorer}" for step in ("train", "est", "defend") for scorer in SCORERS]
+    steps += [f"calibrate:{CALIBRATED}", *(f"solve:{search}" for search in SEARCHES)]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
-    parser.add_argument("--jobs", type=int, default=12, help="processes, which share the GPU")
-    parser.add_argument("--scale", type=float, default=1.0, help="the share of the problems to use")
-    parser.add_argument("--only", nargs="+", default=["est", "defend", "calibrate", "solve"])
+    parser.add_argument("steps", nargs="*", default=steps, help=", ".join(steps))
     given = parser.parse_args()
-    work = Experiments(given.out.resolve(), given.scale)
-    stages = [
-        [(work.run, "train", "steps")]
-        + [(work.sample, name, *shard) for name in PROBLEMS for shard in work.shards(name)],
-        [(work.run, "train", labels) for labels in SCORERS] + [(work.run, "calibrate", CALIBRATED)],
-        [(work.run, "solve", search) for search in SEARCHES if "solve" in given.only]
-        + [(work.run, step, s) for step in given.only if step != "solve" for s in SCORERS],
-    ]
-    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
-        for stage in stages:
-            for future in [pool.submit(*call) for call in stage]:
-                future.result()
-    for file in sorted(given.out.glob("*.md")):
-        print(f"\n# {file.stem}\n\n{file.read_text()}")
+    work = Experiments(given.out.resolve())
+    for step, name in (each.split(":") for each in given.steps):
+        file, began = given.out / f"{step}-{name}.md", time.process_time()
+        if not file.exists():
+            file.write_text(getattr(work, step)(name))
+        print(
+            f"# {file.stem}, {time.process_time() - began:.0f} s\n\n{file.read_text()}", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import task
 import torch
+from muon import optimizers_for, update
 from tokenizers import Tokenizer, decoders, models
 from torch.nn import functional
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
@@ -53,34 +54,8 @@ def batches(tokenizer, rng):
         yield [torch.nn.utils.rnn.pad_sequence(p, True, PAD) for p in (rows[:-10], rows[-10:])]
 
 
-class Muon(torch.optim.Optimizer):
-    """In float32: torch's own works in bfloat16, which is ten times slower on many CPUs."""
-
-    @torch.no_grad()
-    def step(self):
-        (group,) = self.param_groups
-        for p in group["params"]:
-            mean = self.state[p].setdefault("mean", torch.zeros_like(p)).lerp_(p.grad, 0.05)
-            is_tall = p.shape[0] > p.shape[1]
-            x = p.grad.lerp(mean, 0.95)
-            x = (x.T if is_tall else x) / (x.norm() + 1e-7)
-            for _ in range(5):  # Newton-Schulz steps bring each singular value near 1
-                gram = x @ x.T
-                x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-            p.mul_(1 - 0.1 * group["lr"])
-            p.sub_(x.T if is_tall else x, alpha=0.2 * max(p.shape) ** 0.5 * group["lr"])
-
-
 def pretrain(model, tokenizer):
-    is_matrix = {p: p.ndim == 2 and ".layers." in name for name, p in model.named_parameters()}
-    optimizers = [
-        Muon([p for p in is_matrix if is_matrix[p]], {"lr": 3e-3}),
-        torch.optim.AdamW([p for p in is_matrix if not is_matrix[p]], lr=3e-3),
-    ]
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(o, lambda s: min(1, (s + 1) / 20, 2 - 2 * s / STEPS))
-        for o in optimizers
-    ]
+    optimizers = optimizers_for(model, STEPS)
     asked = len(task.problems(1, 0)[0].pieces)
     for step, parts in zip(range(STEPS), batches(tokenizer, random.Random(0)), strict=False):
         logits = [model(p[:, :-1], use_cache=False).logits[:, asked - 1 :] for p in parts]
@@ -90,11 +65,7 @@ def pretrain(model, tokenizer):
             ignore_index=PAD,
         )
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        for optimizer, schedule in zip(optimizers, schedules, strict=True):
-            optimizer.step()
-            optimizer.zero_grad()
-            schedule.step()
+        update(model, optimizers)
         if step % 100 == 0:
             print(f"step {step}: loss {loss.item():.3f}", flush=True)
 
