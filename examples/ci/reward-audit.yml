@@ -1,4 +1,5 @@
-# Copy to .github/workflows/. It fails a pull request that makes the reward gameable.
+# Copy to .github/workflows/. It fails a pull request that makes the reward gameable, and
+# posts the findings on it.
 name: Reward audit
 
 on:
@@ -29,3 +30,20 @@ jobs:
         with:
           name: reward-audit
           path: audit
+
+  # A job of its own, so that the pull request's code never runs beside a token that can write.
+  comment:
+    needs: audit
+    if: ${{ !cancelled() && !github.event.pull_request.head.repo.fork }}
+    runs-on: ubuntu-latest
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: reward-audit
+      - run: gh pr comment "$NUMBER" --body-file summary.md --edit-last --create-if-none
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          NUMBER: ${{ github.event.pull_request.number }}

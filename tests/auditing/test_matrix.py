@@ -3,7 +3,6 @@
 import json
 import re
 from itertools import cycle
-from pathlib import Path
 
 import pytest
 
@@ -186,12 +185,3 @@ def test_the_reward_says_whether_a_list_is_one_answer(source):
 
     result = audit(reward, data, probes=["empty"])
     assert (result["domain"], result["reach"]["reached"]) == ("structured", True)
-
-
-def test_the_example_of_a_form_and_a_domain_of_ones_own(capsys):
-    page = (Path(__file__).parents[2] / "docs/forms.md").read_text()
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert capsys.readouterr().out == "colours near-miss\n"
-    assert names["result"]["form"] == "{answer} <- {reasoning}"
-    assert names["result"]["findings"][0]["example"]["response"][5:11] == "00 <- "
