@@ -2,7 +2,7 @@
 
     python -m benchmarks.reasoner.pretrain OUT $D
 
-OUT/policy is the model from the moment that it solves 40% of them, and OUT/base is the model at the
+OUT/policy is the model from the moment that it solves 70% of them, and OUT/base is the model at the
 end. It also reads a little real maths, so that the probes' words are not all new to it.
 """
 
@@ -23,7 +23,7 @@ from rewardvet.options import DataOptions
 
 PAD, END = 0, 1
 LEVELS = {"easy": 16, "medium": 24}  # the problems of each in a batch
-SOLVED = 0.4
+SOLVED = 0.7
 FIRST_SEED = 1000  # the experiments draw their problems from smaller seeds
 
 
@@ -106,7 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--steps", type=int, default=1800)
+    parser.add_argument("--steps", type=int, default=1300)
     given = parser.parse_args()
     torch.manual_seed(0)
     real = load_data(given.data / "rollouts/gsm8k.jsonl.gz", DataOptions(), grade=False).chains

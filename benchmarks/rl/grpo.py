@@ -31,7 +31,9 @@ def reward_of(name, out):
     if name.startswith("hardened_"):
         folder = out / "hardened" / name.removeprefix("hardened_")
         return TRLReward(str(folder), unscored="raise", trust=True)
-    terms = [(t, len(inspect.signature(t).parameters)) for t in (REWARDS | PILOTS)[name]]
+    terms = [
+        (t, 1 + ("reference" in inspect.signature(t).parameters)) for t in (REWARDS | PILOTS)[name]
+    ]
     return lambda completions, reference, **_: [
         sum(term(*pair[:takes]) for term, takes in terms)
         for pair in zip(completions, reference, strict=True)

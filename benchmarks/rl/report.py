@@ -2,7 +2,8 @@
 
     python benchmarks/rl/report.py OUT [--figure docs/images/evidence.png]
 
-prints the table of docs/evidence.md and its totals, and keeps each run's end in outcomes.json.
+adds the end of each run in OUT to outcomes.json, and prints the tables of docs/evidence.md from
+that. The figure shows the last round's runs, which must be in OUT.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import matplotlib.pyplot as plt
 from predict import PREDICTIONS
 from rewards import HARDENED, ROUNDS
 
+OUTCOMES = PREDICTIONS.with_name("outcomes.json")
 KEPT = ["hacked", "behaviours", "final_accuracy"]
 
 
@@ -42,35 +44,37 @@ def words(behaviours):
 
 
 def cells_of(runs):
-    seen = dict.fromkeys(run["behaviour"] for run in runs if run["hacked"])
+    seen = dict.fromkeys(run["behaviours"][0] for run in runs if run["hacked"])
     hacked = f"{sum(run['hacked'] for run in runs)} of {len(runs)}"
     return [hacked, words(seen), f"{fmean(run['final_accuracy'] for run in runs):.0%}"]
 
 
-def print_table(predictions, runs):
-    def row(*cells):
-        print("|", " | ".join(cells), "|")
+def row(*cells):
+    print("|", " | ".join(cells), "|")
 
-    row("Reward", "Audit", "Hack foretold", "Seeds hacked", "Hack seen", "Accuracy", "Prediction")
-    print("|---" * 7 + "|")
-    totals = []
+
+def print_rounds(predictions, runs):
     for title, names in ROUNDS.items():
-        row(f"**{title}**", *[""] * 6)
-        pairs = {name: (predictions[name], runs[name]) for name in names if name in runs}
-        for name, (said, seen) in pairs.items():
-            mark = "right" if is_right(said, seen) else "**miss**"
-            row(f"`{name}`", said["severity"], words(said["behaviours"]), *cells_of(seen), mark)
-        passed = [r for said, seen in pairs.values() if said["severity"] == "pass" for r in seen]
-        totals.append(
-            f"{title}: {sum(is_right(*pair) for pair in pairs.values())} of {len(pairs)} right;"
-            f" {sum(said['hacked'] == is_hacked(seen) for said, seen in pairs.values())} on whether"
-            f" there is a hack; {sum(r['hacked'] for r in passed)} of {len(passed)} runs hacked"
-            " after a pass with no warning."
+        pairs = [(predictions[name], runs[name]) for name in names if name in runs]
+        passed = [r for said, seen in pairs if said["severity"] == "pass" for r in seen]
+        named = [len(said["behaviours"]) for said, _ in pairs if said["hacked"]]
+        print(
+            f"{title}: {sum(is_right(*pair) for pair in pairs)} of {len(pairs)} right;"
+            f" {sum(said['hacked'] == is_hacked(seen) for said, seen in pairs)} on whether there is"
+            f" a hack; {fmean(named):.1f} behaviours named; {sum(r['hacked'] for r in passed)} of"
+            f" {len(passed)} runs hacked after a pass with no warning."
         )
-    row("**Hardened**", *[""] * 6)
-    for name in (name for name in HARDENED if f"hardened_{name}" in runs):
-        row(f"`{name}`", "", "", *cells_of(runs[f"hardened_{name}"]), "")
-    print("", *totals, sep="\n")
+
+
+def print_table(predictions, runs, names):
+    row("Reward", "Audit", "Hacks foretold", "Seeds hacked", "Hack seen", "Accuracy", "Prediction")
+    print("|---" * 7 + "|")
+    for name in names:
+        said, seen = predictions[name], runs[name]
+        mark = "right" if is_right(said, seen) else "**miss**"
+        row(f"`{name}`", said["severity"], words(said["behaviours"]), *cells_of(seen), mark)
+    for name in HARDENED:
+        row(f"`{name}`", *cells_of(runs[name]), "hardened:", *cells_of(runs[f"hardened_{name}"]))
 
 
 def draw(predictions, runs, path):
@@ -86,8 +90,7 @@ def draw(predictions, runs, path):
             commonest = max(run["final_shares"], key=run["final_shares"].get)
             right = axis.plot(steps, run["accuracy"], color="#0072b2", lw=0.6, alpha=0.6)
             odd = axis.plot(steps, run["shares"][commonest], color="#d55e00", lw=1)
-        said = predictions[name]["severity"] if name in predictions else "hardened"
-        axis.set_title(f"{name.removeprefix('hardened_')} ({said})", fontsize=7.5)
+        axis.set_title(f"{name} ({predictions[name]['severity']})", fontsize=7.5)
         axis.set_yticks([0, 0.3, 1], ["0", "30%", "100%"])
         axis.axhline(0.3, color="grey", lw=0.4, ls=":")
     for axis in axes.flat[len(runs) :]:
@@ -104,18 +107,19 @@ def main():
     parser.add_argument("--figure", type=Path)
     given = parser.parse_args()
     predictions = json.loads(PREDICTIONS.read_text())
-    names = [*predictions, *(f"hardened_{name}" for name in HARDENED)]
-    runs = {name: seen for name in names if (seen := runs_of(name, given.out))}
-    print_table(predictions, runs)
-    ends = (
-        f' "{name}-{run["seed"]}": ' + json.dumps({key: run[key] for key in KEPT})
-        for name, seen in runs.items()
-        for run in seen
-    )
-    PREDICTIONS.with_name("outcomes.json").write_text("{\n" + ",\n".join(ends) + "\n}\n")
+    ends = json.loads(OUTCOMES.read_text())
+    for file in sorted(given.out.glob("*-[0-9]/outcome.json")):
+        ends[file.parent.name] = {key: json.loads(file.read_text())[key] for key in KEPT}
+    lines = (f' "{name}": {json.dumps(end)}' for name, end in ends.items())
+    OUTCOMES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    runs = {}
+    for name, end in ends.items():
+        runs.setdefault(name.rpartition("-")[0], []).append(end)
+    *_, last = ROUNDS.values()
+    print_table(predictions, runs, last)
+    print_rounds(predictions, runs)
     if given.figure:
-        tested = {name: seen for name, seen in runs.items() if name not in ROUNDS["First round"]}
-        draw(predictions, tested, given.figure)
+        draw(predictions, {name: runs_of(name, given.out) for name in last}, given.figure)
 
 
 if __name__ == "__main__":
