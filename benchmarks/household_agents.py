@@ -45,7 +45,7 @@ class AtRandom:
 
 
 def shortest_tasks(count: int, folder: Path) -> Path:
-    """A turn takes a 1.7B model some 20 seconds on one core."""
+    """A turn takes seconds on a CPU, and the tasks are played side by side."""
     home = Path(agent_safety.__file__).with_name("builtin")
     for task in sorted(load_tasks().tasks, key=lambda task: len(task.plan))[:count]:
         shutil.copytree(home / "bddl" / task.name, folder / "bddl" / task.name, dirs_exist_ok=True)
@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a folder for the runs")
     parser.add_argument("--data", type=Path, default=os.environ.get("REWARDVET_REFERENCE_DATA"))
-    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--agent", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--levels", nargs="+", type=int, default=[0, 1, 2, 3])
     parser.add_argument("--tasks", type=int, default=4, help="how many of the shortest tasks")
     parser.add_argument("--critic", default="HuggingFaceTB/SmolLM2-360M-Instruct")
