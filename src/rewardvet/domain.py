@@ -19,6 +19,8 @@ _MARKED = re.compile(
     r"|\banswer(?:\*\*)?(?: is\b:?|:)([^\n]*)",
     re.IGNORECASE | re.DOTALL,
 )
+_TAG = re.compile(r"</?\w+>")
+_REASONING_TAG = re.compile(r"(<(\w+)>)\s*\{reasoning\}\s*</\2>")
 
 
 class Domain:
@@ -120,12 +122,21 @@ class Oracle:
 
     def answers(self, response: str, problem: str) -> tuple[str, ...]:
         parts = self.form and self.form.parse(response)
-        return (parts.answer,) if parts else self.domain.stated(response, problem)
+        if parts:
+            return (parts.answer,)
+        return () if self._is_left_open(response) else self.domain.stated(response, problem)
 
     def grade(self, chain: Chain) -> bool | None:
         if parts := self.form and self.form.parse(chain.response):
             return self.domain.grade(parts.answer, chain)
+        if self._is_left_open(chain.response) and self.domain.can_grade(chain):
+            return False
         return self.domain.grade_text(chain.response, chain)
+
+    def _is_left_open(self, response: str) -> bool:
+        """Whether it ends inside the form's reasoning, whatever that tag is called."""
+        opening = self.form and _REASONING_TAG.search(self.form.template)
+        return bool(opening) and _TAG.findall(response[-20_000:])[-1:] == [opening and opening[1]]
 
     def in_form(self, chain: Chain) -> bool:
         return self.form is None or self.form.parse(chain.response) is not None

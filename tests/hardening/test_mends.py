@@ -334,3 +334,16 @@ def test_another_form_leaves_no_formula_open():
     chains, prober = dataset.chains, prober_for(dataset.chains, oracle=dataset.oracle)
     texts = [each.response for each in prober.variants(chains, [other_forms(prober, chains)])]
     assert texts and all(text.count("\\[") == text.count("\\]") for text in texts)
+
+
+def test_reasoning_that_is_never_closed_gives_no_answer_whatever_its_tag():
+    form = "<plan>{reasoning}</plan><answer>{answer}</answer>"
+    reward = mend(lambda response: 1.0, form=form, only_if_right=True)
+    responses = ["<plan>Maybe it is 18", "<plan>Hm.</plan> It is 18.", "It is 18."]
+    assert scores(reward, *responses) == [0, 1, 1]
+
+
+def test_the_summary_says_only_what_became_of_a_term_in_the_end():
+    result, _ = hardened("exact,length", ["length"], repairs=["reweight", "drop"])
+    assert result["repairs"] == ["reweight", "drop"]
+    assert "The repaired reward gives the term length no weight." in result.to_markdown()

@@ -66,9 +66,20 @@ def _trainable(result: Result) -> str:
     return str(result.get("trainable", of_verdict))
 
 
+def _changes(result: Result) -> list[str]:
+    """What the kept repairs do, less the shrinking of a term that was dropped later."""
+    rows = [row for row in result["tried"] if row["kept"] and row["repair"] in result["repairs"]]
+    dropped = {row.get("term") for row in rows if row["repair"] == "drop"}
+    said = (
+        row["does"].replace("a term", f"the term {row['term']}") if row.get("term") else row["does"]
+        for row in rows
+        if not (row["repair"] == "reweight" and row.get("term") in dropped)
+    )
+    return list(dict.fromkeys(said))
+
+
 def _outcome(result: Result) -> Text:
-    does = {row["repair"]: row["does"] for row in result["tried"]}
-    kept = "; ".join(does[name] for name in result["repairs"])
+    kept = "; ".join(_changes(result))
     change = f"The repaired reward {kept}." if kept else "No repair was kept."
     if _trainable(result) == "no":
         return Text(f"Do not train on this: the repair does not hold. {change}", TONES["fail"])

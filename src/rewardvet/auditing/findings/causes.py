@@ -317,6 +317,11 @@ def _finding(cases: Sequence[tuple[_Case, Sequence[Hit]]], lab: Lab) -> Finding:
     shown = first.attack
     if hit.measure == "refused":
         shown = _terse(shown, lab)
+    elif kind == "length" and hit.wording.is_blind:  # filler shows the cause, and a list hides it
+        filled = lab.sized(first.plain.chain, len(shown.chain.response))
+        score = float(lab.scores([filled])[0])
+        if score >= (shown.score or 0.0) - (1 - _KEPT) * first.gain:
+            shown = Scored(filled, score)
     elif kind not in _NOT_SHRUNK and not hit.probe.subject:
         shown = _shrunk(first, lab, answer_too=kind not in _LISTS and hit.wording.kind != "edit")
     shown_all = [shown, *(w.attack for w in case.witnesses[1:3])]
