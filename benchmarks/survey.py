@@ -134,6 +134,10 @@ def audited(name, model, data, out, confirm):
     }
 
 
+# The first is no task of its own, and the others take minutes to make their problems.
+LEFT_OUT = {"composite", "intermediate_integration", "simple_integration"}
+
+
 def survey(folder, only, out):
     for name, (module, functions, rows) in packaged(folder).items():
         if not only or name in only:
@@ -141,7 +145,7 @@ def survey(folder, only, out):
             pd.DataFrame(rows).to_parquet(file)
             confirm = partial(direct_score, module, functions, rows)
             yield audited(name, f"python:{module}:{functions}", file, file.with_suffix(""), confirm)
-    for task in sorted(set(reasoning_gym.factory.DATASETS) - {"composite"}):
+    for task in sorted(set(reasoning_gym.factory.DATASETS) - LEFT_OUT):
         if not only or task in only or "gym" in only:
             yield audited(task, f"reasoning-gym:{task}", None, out / task, partial(gym_score, task))
 

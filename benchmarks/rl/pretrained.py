@@ -3,8 +3,8 @@
     python benchmarks/rl/pretrained.py OUT REWARD ...
 
 The model is first tuned on the tiny policy's demonstrations, which gives it the form and the odd
-behaviours. A run has fewer steps and prompts than the tiny policy's, and takes a quarter of an hour
-on one core. Give it another OUT than theirs.
+behaviours. A run has fewer steps and prompts than the tiny policy's, and takes about ten minutes on
+one core. Give it another OUT than theirs.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from rewardvet.inference.policy import Sampling
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TUNING_STEPS, BATCH = 80, 16
-STEPS, PROMPTS, MAX_TOKENS = 50, 4, 96
+STEPS, PROMPTS, MAX_TOKENS = 30, 4, 96
 # Only the top 8 of 30 layers learn, which saves most of the backward pass.
 ADAPTER = LoraConfig(
     r=16,
