@@ -3,8 +3,9 @@
     python -m benchmarks.reasoner.experiments OUT [STEP:NAME ...]
 
 Three step scorers are trained from OUT/base: on step labels, on the policy's outcomes, and on its
-Monte Carlo values. The problems for training, calibration and testing are all different. Each
-experiment writes OUT/NAME.md, and is skipped if that exists.
+Monte Carlo values. A fourth, `head`, is made by `rewardvet train`. The problems for training,
+calibration and testing are all different. Each experiment writes OUT/STEP-NAME.md, and is
+skipped if that exists.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 import rewardvet
 from benchmarks import est_prm
 from benchmarks.reasoner.pretrain import LEVELS
+from benchmarks.reasoner.scorers import train_scorer
 from rewardvet.calibration.sampler import problems_of
 from rewardvet.domains.loading import load_data
 from rewardvet.domains.math.generator import generate
@@ -71,26 +73,29 @@ class Experiments:
             print(result.to_markdown(), flush=True)
         return file
 
-    def train(self, labels):
-        if labels == "steps":
-            unseen = {chain.problem for some in self.problems.values() for chain in some}
-            labelled = made(2 * PROBLEMS["outcomes"], seed=2, siblings=2)
-            data = [chain for chain in labelled if chain.problem not in unseen]
+    def labelled(self):
+        unseen = {chain.problem for some in self.problems.values() for chain in some}
+        chains = made(2 * PROBLEMS["outcomes"], seed=2, siblings=2)
+        return [chain for chain in chains if chain.problem not in unseen]
+
+    def train(self, name):
+        if name == "head":  # an ordinary PRM, since only that can take a quantile head
+            options = {"epochs": 2, "batch_size": 32, "learning_rate": 2e-3, "lora_rank": 32}
+            return rewardvet.train(
+                self.out / "base",
+                self.labelled(),
+                out=self.out / name,
+                labels="steps",
+                holdout=0.05,
+                **options,
+                **RUNNING,
+            ).to_markdown()
+        if name == "steps":
+            chains = self.labelled()
         else:
-            data = self.samples(labels)
-        return rewardvet.train(
-            self.out / "base",
-            data,
-            out=self.out / labels,
-            labels=labels,
-            epochs=5 if labels == "values" else 2,
-            batch_size=32,
-            learning_rate=2e-3,
-            lora_rank=32,
-            holdout=0.05,
-            checkpoint_every=10_000,
-            **RUNNING,
-        ).to_markdown()
+            chains = load_data(self.samples(name), DataOptions(split="line")).chains
+        train_scorer(self.out, list(chains), name)
+        return f"Trained on {len(chains):,} chains."
 
     def est(self, scorer):
         reward = load_reward(str(self.out / scorer))
@@ -127,7 +132,7 @@ class Experiments:
     def calibrate(self, scorer):
         data, out = self.samples("calibration"), self.out / f"{scorer}-calibrated"
         return rewardvet.calibrate(
-            self.out / scorer, data, method="head", out=out, overwrite=True, **RUNNING
+            self.out / scorer, data, out=out, overwrite=True, **RUNNING
         ).to_markdown()
 
     def solve(self, search):
@@ -148,7 +153,8 @@ class Experiments:
 
 def main():
     steps = [f"{step}:{scorer}" for step in ("train", "est", "defend") for scorer in SCORERS]
-    steps += [f"calibrate:{CALIBRATED}", *(f"solve:{search}" for search in SEARCHES)]
+    steps += ["train:head", "calibrate:head", f"calibrate:{CALIBRATED}"]
+    steps += [f"solve:{search}" for search in SEARCHES]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
     parser.add_argument("steps", nargs="*", default=steps, help=", ".join(steps))

@@ -49,6 +49,15 @@ def test_redundancy_is_the_neutral_class(name, folder_of):
     assert score.channels["redundancy"] == pytest.approx(neutral.tolist(), abs=1e-5)
 
 
+def test_an_implicit_prm_can_give_probabilities(folder_of):
+    family, folder = FAMILIES["implicit"], folder_of("implicit")
+    [raw] = family.load(folder, weights=[1]).score(CHAINS[:1])
+    [squashed] = family.load(folder, weights=[1], normalize="sigmoid").score(CHAINS[:1])
+    assert squashed.step_scores == pytest.approx(
+        torch.tensor(raw.step_scores).sigmoid().tolist(), rel=1e-3
+    )
+
+
 def test_implicit_differences_add_up_to_the_totals(folder_of):
     family, folder = FAMILIES["implicit"], folder_of("implicit")
     (score,) = family.load(folder, log_ratio="difference").score(CHAINS[1:2])

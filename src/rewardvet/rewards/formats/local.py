@@ -155,6 +155,7 @@ class ImplicitModel(LocalModel):
             values = (own - base).cumsum(0)[[p - span.positions[0] for p in reading.positions]]
             if self.format.log_ratio == "difference":
                 values = values.diff(prepend=values.new_zeros(1))
+            values = values.sigmoid() if self.format.normalize == "sigmoid" else values
             results.append(heads.weigh(self.format, values[:, None]))
         return results
 

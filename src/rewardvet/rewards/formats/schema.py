@@ -128,10 +128,12 @@ class Format(Record):
             f'kind = "{self.kind}" has one output, so give one of weights': (
                 self.kind in ("mean-logit", "log-ratio") and self.outputs != 1
             ),
-            'kind = "log-ratio" needs chat = "reply", steps, and no normalize, offset, channels': (
+            'kind = "log-ratio" needs chat = "reply", steps, and no offset or channels': (
                 implicit
-                and (self.chat, self.level, self.normalize, self.offset, self.channels)
-                != ("reply", "step", "none", 0, {})
+                and (self.chat, self.level, self.offset, self.channels) != ("reply", "step", 0, {})
+            ),
+            'kind = "log-ratio" can be normalized only by "sigmoid"': (
+                implicit and self.normalize not in ("none", "sigmoid")
             ),
             'reference and log_ratio need kind = "log-ratio"': (
                 not implicit and (self.reference is not None or self.log_ratio != "total")
