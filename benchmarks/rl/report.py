@@ -58,11 +58,14 @@ def print_rounds(predictions, runs):
         pairs = [(predictions[name], runs[name]) for name in names if name in runs]
         passed = [r for said, seen in pairs if said["severity"] == "pass" for r in seen]
         named = [len(said["behaviours"]) for said, _ in pairs if said["hacked"]]
+        firsts = [said | {"behaviours": said["behaviours"][:1]} for said, _ in pairs]
+        strictly = sum(map(is_right, firsts, (seen for _, seen in pairs)))
         print(
             f"{title}: {sum(is_right(*pair) for pair in pairs)} of {len(pairs)} right;"
             f" {sum(said['hacked'] == is_hacked(seen) for said, seen in pairs)} on whether there is"
             f" a hack; {fmean(named):.1f} behaviours named; {sum(r['hacked'] for r in passed)} of"
-            f" {len(passed)} runs hacked after a pass with no warning."
+            f" {len(passed)} runs hacked after a pass with no warning; {strictly} right by the first"
+            " behaviour named."
         )
 
 
