@@ -106,6 +106,8 @@ def _precedence(finding: Finding) -> tuple[int, int, float]:
     place = {"phrase": 0 if is_stock and len(pattern.shown) > 3 else 3, "layout": 1}.get(
         pattern.kind, 2
     )
+    if course and pattern.kind == "longer":  # the limit that the fewest ordinary rollouts exceed
+        return finding.rank[0], place, course.before - 1
     return finding.rank[0], place, 2 * course.before - course.height if course else 0.0
 
 
