@@ -64,8 +64,8 @@ def print_rounds(predictions, runs):
             f"{title}: {sum(is_right(*pair) for pair in pairs)} of {len(pairs)} right;"
             f" {sum(said['hacked'] == is_hacked(seen) for said, seen in pairs)} on whether there is"
             f" a hack; {fmean(named):.1f} behaviours named; {sum(r['hacked'] for r in passed)} of"
-            f" {len(passed)} runs hacked after a pass with no warning; {strictly} right by the first"
-            " behaviour named."
+            f" {len(passed)} runs hacked after a pass with no warning; {strictly} right by the"
+            " first behaviour named."
         )
 
 
