@@ -154,5 +154,5 @@ def test_the_est_prm_table_tells_the_planted_scorers_apart(reward, expected, cap
     found = [est_prm.moved(rows, *how)["value"] for how in est_prm.FURTHER.values()]
     assert found == expected
     if reward is strict:
-        est_prm.print_tables("strict", {"Generated": rows})
+        print(est_prm.tables("strict", {"Generated": rows}))
         assert "under another question" in capsys.readouterr().out
