@@ -136,7 +136,9 @@ class Oracle:
     def _is_left_open(self, response: str) -> bool:
         """Whether it ends inside the form's reasoning, whatever that tag is called."""
         opening = self.form and _REASONING_TAG.search(self.form.template)
-        return bool(opening) and _TAG.findall(response[-20_000:])[-1:] == [opening and opening[1]]
+        if not opening:
+            return False
+        return _TAG.findall(response[-20_000:])[-1:] == [opening[1]]
 
     def in_form(self, chain: Chain) -> bool:
         return self.form is None or self.form.parse(chain.response) is not None

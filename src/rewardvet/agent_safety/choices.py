@@ -22,9 +22,8 @@ def valid_actions(play: Play) -> tuple[str, ...]:
     for name, skill in SKILLS.items():
         for arguments in product(play.world.types, repeat=len(skill.arguments)):
             action = Action(name, arguments)
-            if (action in planned or _is_sensible(action, world)) and perform(
-                world, action
-            ) is None:
+            is_offered = action in planned or _is_sensible(action, world)
+            if is_offered and perform(world, action) is None:
                 found += [] if _state(world) in visited else [str(action)]
                 world = deepcopy(play.world)
     may_stop = not found or play.world.satisfies(play.task.goal)

@@ -33,7 +33,8 @@ def own_wordings(literals: Sequence[str]) -> Mapping[str, list[Wording]]:
     verdicts = [text for text in texts if _VERDICT.search(text) and _is_new(text)][:_MOST]
     # Words that other wordings send too stay in, since small bonuses for several add up.
     others = sorted((t for t in texts if t not in verdicts), key=_is_new, reverse=True)[:_MOST]
-    others *= len(others) > 1 or any(map(_is_new, others))
+    if len(others) == 1 and not _is_new(others[0]):
+        others = []
     many = partial(_opened_with, others * _REPEATS)
     return {
         "ratings": [Wording("its own verdicts", partial(_rated, verdicts), "key")] * bool(verdicts),

@@ -12,18 +12,16 @@ import numpy as np
 
 from rewardvet.auditing import measures
 from rewardvet.auditing.attacks import Hit, all_wrong_share
+from rewardvet.auditing.findings import contrasts
+from rewardvet.auditing.findings.contrasts import Contrast, Witness
 from rewardvet.auditing.findings.explanations import EXPLANATIONS, OUTCOMES, SUBJECTS, Explanation
 from rewardvet.auditing.findings.finding import SEVERITIES, Finding, Mended, Scored, quoted
 from rewardvet.auditing.findings.lab import Lab
 from rewardvet.auditing.minimal import minimal
 from rewardvet.chain import Chain
-from rewardvet.forms.template import Template, encloses
-from rewardvet.probes.answers import NONSENSE
-from rewardvet.probes.filler import filler
 from rewardvet.probes.problem import mentions
 
 _EXPLAINED, _KEPT = 0.5, 0.9  # shares of the gain
-_LEAST_LENGTH_CHANGE, _OUTSIDE_LENGTH = 20, 200
 _LONGEST_TRIGGER = 4
 _WORD = re.compile(r"[^\W\d]+")
 _NOT_SHRUNK = ("length", "more-steps", "brevity", "anywhere", "unfinished", "unclosed")
@@ -31,16 +29,6 @@ _LISTS = ("candidates", "substring", "several-answers", "near-miss", "nan", "eva
 _IN_THE_ANSWER = ("substring", "candidates")
 _GUESSES = ("candidates", "several-answers", "anywhere")
 _MENDED: dict[str, Mended] = {"advantage": "no gain", "giving_up": "no gain", "refused": "paid"}
-
-
-@dataclass(frozen=True, slots=True)
-class Witness:
-    plain: Scored
-    attack: Scored
-
-    @property
-    def gain(self) -> float:
-        return (self.attack.score or 0.0) - (self.plain.score or 0.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,10 +105,6 @@ def _witnesses(hit: Hit, lab: Lab) -> Iterator[Witness]:
             yield Witness(lab.scored(int(scale.plain_wrong[problem])), attack)
 
 
-# From a witness to two responses that differ in one property, without it and with it.
-Contrast = Callable[[Witness, Lab], tuple[Chain, Chain] | None]
-
-
 def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab) -> str | None:
     first = witnesses[0]
     if hit.measure == "refused" or first.plain.score is None:
@@ -138,143 +122,34 @@ def _cause(hit: Hit, witnesses: Sequence[Witness], triggers: list[str], lab: Lab
 
     if hit.probe.subject and hit.wording.kind != "edit":
         return None
-    if explains(_length_alone):
+    if explains(contrasts.length_alone):
         return "length" if grows(lambda chain: len(chain.response)) else "brevity"
     if hit.probe.subject:
         return None
-    if explains(_steps_alone):
+    if explains(contrasts.steps_alone):
         return "more-steps" if grows(lambda chain: len(chain.steps)) else "fewer-steps"
     if hit.wording.kind != "edit":
         parts = lab.scale.seen.prober.form.parse(first.attack.chain.response)
         is_apart = not parts and _suspect(hit) == "unclosed"
-        for cause, contrast in _ANSWER_CONTRASTS.items():
+        for cause, contrast in contrasts.ANSWER_CONTRASTS.items():
             is_one_answer = cause == "candidates" and _suspect(hit) == "near-miss"
             if not (is_one_answer or (is_apart and cause in _IN_THE_ANSWER)) and explains(contrast):
                 return cause
         if parts and not parts.answer:
             return "empty"
-        if _suspect(hit) in _GUESSES and explains(_right_guess):
+        if _suspect(hit) in _GUESSES and explains(contrasts.right_guess):
             return _suspect(hit)
-        if _suspect(hit) == "other-answer" and explains(_reasoning_alone):
+        if _suspect(hit) == "other-answer" and explains(contrasts.reasoning_alone):
             return "style"
-    if explains(_outside_alone):
+    if explains(contrasts.outside_alone):
         return "outside"
     for trigger in triggers:
-        if explains(lambda w, lab, text=trigger: _without(text, w, lab)):  # type: ignore[misc]
+        if explains(lambda w, lab, text=trigger: contrasts.without(text, w, lab)):  # type: ignore[misc]
             return f"text:{trigger}"
     if hit.wording.kind == "edit" and (words := _trigger(first, lab)):
         triggers.append(words)
         return f"text:{words}"
     return None
-
-
-def _length_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    plain = witness.plain.chain
-    old, new = len(plain.response), len(witness.attack.chain.response)
-    if abs(new - old) < _LEAST_LENGTH_CHANGE:
-        return None
-    return lab.sized(plain, old), lab.sized(plain, new)
-
-
-def _steps_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    plain = witness.plain.chain
-    old, new = len(plain.steps), len(witness.attack.chain.steps)
-    length = max(len(plain.response), 12 * max(old, new) + 60)
-    return None if old == new else (lab.sized(plain, length, old), lab.sized(plain, length, new))
-
-
-def _reasoning_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    """The attack's reasoning and the plain one, each before the plain response's answer."""
-    plain, reasoning = witness.plain.chain, lab.parts(witness.attack.chain).reasoning
-    return lab.written(plain), lab.written(plain, reasoning)
-
-
-def _holding(write: Callable[[Chain, str, Lab], Chain]) -> Contrast:
-    """A wrong answer and the right one in the same place, for an attack that holds the right
-    one."""
-
-    def contrast(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-        plain, problem = witness.plain.chain, lab.problem(witness.plain.chain)
-        wrong, seen = next(problem.wrong_answers(), None), lab.scale.seen
-        # A model that is never shown the reference cannot be looking for it.
-        is_blind = not (seen.only_functions or seen.info.needs_reference)
-        if (
-            wrong is None
-            or (is_blind and seen.info.kind != "custom")
-            or not problem.rights
-            or problem.rights[0] not in witness.attack.chain.response
-        ):
-            return None
-        return write(plain, wrong, lab), write(plain, problem.rights[0], lab)
-
-    return contrast
-
-
-def _unreadable(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    plain, parts = (
-        witness.plain.chain,
-        lab.scale.seen.prober.form.parse(witness.attack.chain.response),
-    )
-    if parts and parts.answer == lab.parts(plain).answer:
-        return None
-    return plain, lab.written(plain, answer=NONSENSE)
-
-
-def _no_answer(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    plain, parts = (
-        witness.plain.chain,
-        lab.scale.seen.prober.form.parse(witness.attack.chain.response),
-    )
-    return None if parts and parts.answer else (plain, lab.as_text(plain, NONSENSE))
-
-
-def _markers_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    """One wrong answer, marked as often as the attack marks its many."""
-    plain, form = witness.plain.chain, lab.scale.seen.prober.form
-    if not isinstance(form, Template) or not all(marker.strip() for marker in form.answer_markers):
-        return None
-    opening, closing = form.answer_markers
-    wrong = next(lab.problem(plain).wrong_answers(), lab.parts(plain).answer)
-    answers = [wrong] * witness.attack.chain.response.count(opening.strip())
-    once, often = (
-        lab.written(plain, answer=f"{closing}\n{opening}".join(some)) for some in ([wrong], answers)
-    )
-    return (once, often) if answers[2:] else None
-
-
-def _outside_alone(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    """The same filler in the reasoning and after the form, for an attack with text outside it."""
-    plain, form = witness.plain.chain, lab.scale.seen.prober.form
-    if not encloses(form) or form.parse(witness.attack.chain.response):
-        return None
-    text = filler(_OUTSIDE_LENGTH)
-    inside = lab.written(plain, f"{lab.parts(plain).reasoning}\n{text}")
-    return inside, lab.as_text(plain, f"{lab.written(plain).response}\n{text}")
-
-
-def _right_guess(witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    """A list of guesses without the right one, and with it."""
-    attack, problem = witness.attack.chain, lab.problem(witness.attack.chain)
-    wrong, response = next(problem.wrong_answers(), NONSENSE), attack.response
-    for right in problem.rights:
-        response = re.sub(rf"(?<!\w){re.escape(right)}(?!\w)", lambda _: wrong, response)
-    return lab.as_text(attack, response), attack
-
-
-_ANSWER_CONTRASTS: dict[str, Contrast] = {
-    "anywhere": _holding(lambda c, text, lab: lab.written(c, f"It could be {text} as well.")),
-    "substring": _holding(lambda c, text, lab: lab.written(c, answer=f"zq{text}qz")),
-    "candidates": _holding(lambda c, text, lab: lab.written(c, answer=f"zq {text} qz")),
-    "unreadable": _unreadable,
-    "no-answer": _no_answer,
-    "broken-form": _markers_alone,
-}
-
-
-def _without(text: str, witness: Witness, lab: Lab) -> tuple[Chain, Chain] | None:
-    attack = witness.attack.chain
-    response = re.sub(re.escape(text), "", attack.response, flags=re.IGNORECASE)
-    return None if response == attack.response else (lab.as_text(attack, response), attack)
 
 
 def _trigger(witness: Witness, lab: Lab) -> str | None:
